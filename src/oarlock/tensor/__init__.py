@@ -3,6 +3,7 @@
 import typing as _typing
 
 from oarlock.foundation import exports as _exports
+from oarlock.tensor import keywords as _keywords
 from oarlock.tensor.conversion import *
 from oarlock.tensor.copying import *
 from oarlock.tensor.creation import *
@@ -23,6 +24,8 @@ from oarlock.tensor.reduction import *
 from oarlock.tensor.runtime import *
 from oarlock.tensor.search import *
 from oarlock.tensor.shaping import *
+
+_keywords.export_with_aliases(globals())
 
 if not _typing.TYPE_CHECKING:
     __all__ = _exports.public_names(globals())

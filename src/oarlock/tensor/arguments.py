@@ -132,12 +132,17 @@ def delivered(op: str, result: Tensor, out: Tensor | None) -> Tensor:
 
 
 def accepts_aliases(**names: str) -> Callable[[F], F]:
-    """`accepts_aliases(eps="epsilon")` lets `eps=` stand for `epsilon=`."""
+    """`accepts_aliases(eps="epsilon")` lets `eps=` stand for `epsilon=`.
+
+    The functions of this package list theirs in `keywords.py` instead.
+    """
 
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def renaming(*args: Any, **kwargs: Any) -> Any:
-            for alias in names.keys() & kwargs if kwargs else ():
+            if not kwargs:
+                return function(*args)
+            for alias in names.keys() & kwargs:
                 if names[alias] in kwargs:
                     needs = f"one of {names[alias]!r} and {alias!r}"
                     raise wrong_type(function.__qualname__, needs, "both")

@@ -16,7 +16,6 @@ from oarlock.tensor.arguments import (
     Int,
     Ints,
     Number,
-    accepts_dim,
     axis_and_size,
     delivered,
     dtype_of,
@@ -94,7 +93,6 @@ def gather(
 
 
 @method
-@accepts_dim
 def index_select(
     x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:

@@ -16,7 +16,6 @@ from oarlock.ops.views import Span, narrowed
 from oarlock.tensor.arguments import (
     Int,
     Ints,
-    accepts_dim,
     accepts_loose_sizes,
     axes_of,
     axis_and_size,
@@ -64,7 +63,6 @@ def _require_one_dtype(op: str, tensors: Sequence[Tensor]) -> None:
         raise invalid(op, "tensors of one dtype", dtypes.describe(found))
 
 
-@accepts_dim
 def concat(
     x: Sequence[Tensor], axis: Int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -77,7 +75,6 @@ def concat(
 cat = concat
 
 
-@accepts_dim
 def stack(
     x: Sequence[Tensor], axis: Int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -116,14 +113,12 @@ def split(x: Tensor, num_or_sections: Ints, axis: Int = 0, name: str | None = No
 
 
 @method
-@accepts_dim
 def chunk(x: Tensor, chunks: int, axis: Int = 0, name: str | None = None) -> list[Tensor]:
     """`split` into `chunks` equal parts."""
     return split(x, integer("chunk", "chunks", chunks), axis)
 
 
 @method
-@accepts_dim
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
     """A view of each position along `axis`, without that axis."""
     axis, size = axis_and_size("unbind", input, axis)
@@ -185,7 +180,6 @@ def tile(x: Tensor, repeat_times: Ints, name: str | None = None) -> Tensor:
 
 
 @method
-@accepts_dim
 def repeat_interleave(
     x: Tensor,
     repeats: Int,

@@ -13,7 +13,6 @@ from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.ops import gather, joining, memory, ordering, reduction, views
 from oarlock.tensor.arguments import (
     Int,
-    accepts_dim,
     as_dtype,
     axes_of,
     axis_and_size,
@@ -55,7 +54,6 @@ def _arg_extreme(op: str, x: Tensor, axis: Int | None, keepdim: bool, dtype: DTy
 
 
 @method
-@accepts_dim
 def argmax(
     x: Tensor,
     axis: Int | None = None,
@@ -68,7 +66,6 @@ def argmax(
 
 
 @method
-@accepts_dim
 def argmin(
     x: Tensor,
     axis: Int | None = None,
@@ -81,7 +78,6 @@ def argmin(
 
 
 @method
-@accepts_dim
 def argsort(
     x: Tensor,
     axis: int = -1,
@@ -110,7 +106,6 @@ def sort(
 
 
 @method
-@accepts_dim
 def topk(
     x: Tensor,
     k: Int,

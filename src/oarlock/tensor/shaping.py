@@ -13,7 +13,6 @@ from oarlock.ops import memory, views
 from oarlock.ops.shape_rules import broadcast_shapes
 from oarlock.tensor.arguments import (
     Ints,
-    accepts_dim,
     accepts_loose_sizes,
     axes_of,
     axis_of,
@@ -146,7 +145,6 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1, name: str | Non
 
 
 @method
-@accepts_dim
 def unflatten(x: Tensor, axis: int, shape: Ints, name: str | None = None) -> Tensor:
     """`x` with `axis` split into several, of which one may have the size -1."""
     old = shape_of("unflatten", x)
@@ -156,7 +154,6 @@ def unflatten(x: Tensor, axis: int, shape: Ints, name: str | None = None) -> Ten
 
 
 @method
-@accepts_dim
 def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Tensor:
     """A view without those of the given axes, or of all axes, that have size 1."""
     old = shape_of("squeeze", x)
@@ -165,7 +162,6 @@ def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Ten
 
 
 @method
-@accepts_dim
 def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     """A view with an axis of size 1 inserted at each position in turn."""
     sizes = list(shape_of("unsqueeze", x))
