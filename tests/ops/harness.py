@@ -76,17 +76,23 @@ def weights_like(x, seed=0):
     return np.asarray(steps / 16).astype(x.dtype)
 
 
+def carriers(op, results):
+    """The results that carry a gradient."""
+    leading = results[: op.differentiable_outputs]
+    return [x for x in leading if x is not None and not x.stop_gradient]
+
+
 def results_and_gradients(op, sample, *, lay_out=lambda x: x, function=None, create_graph=False):
     """Each output's array, then each first gradient's; None where there is none."""
     positions = differentiable(op, sample)
     tensors = tensors_of(op, sample, positions)
     results = call(op, sample, tensors, function)
     gradients = []
-    if not results[0].stop_gradient:
-        seed = wrap(lay_out(weights_like(results[0]._data)))
+    if outputs := carriers(op, results):
+        seeds = [wrap(lay_out(weights_like(x._data, i))) for i, x in enumerate(outputs)]
         sources = [tensors[position] for position in positions]
         gradients = oarlock.grad(
-            results[0], sources, seed, create_graph=create_graph, allow_unused=True
+            outputs, sources, seeds, create_graph=create_graph, allow_unused=True
         )
     return [[None if x is None else x._data for x in part] for part in (results, gradients)]
 

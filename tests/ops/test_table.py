@@ -143,22 +143,25 @@ def test_narrow_dtypes_agree_with_float64(op, row):
                 assert actual[0][0].dtype in (dtype, *[FLOAT32] * bool(row.single))
             if dtype in HALF:
                 # Later outputs may be private notes, such as which elements were kept.
-                actual[0], expected[0] = actual[0][:1], expected[0][:1]
+                count = op.differentiable_outputs
+                actual[0], expected[0] = actual[0][:count], expected[0][:count]
             if Effect.RANDOM not in op.effects:
                 assert_all_close(actual, expected, TOLERANCE[dtype] * row.slack)
 
 
-def directional_derivative(op, sample, arrays, directions):
-    """A scalar function of the first output, differentiated along each direction in turn.
+def directional_derivative(op, sample, arrays, directions, used):
+    """A scalar function of the `used` outputs, differentiated along each direction in turn.
 
     A direction maps input positions to arrays.
     """
     tensors = harness.tensors_of(
         op, harness.with_inputs(op, sample, arrays), {p for d in directions for p in d}
     )
-    out = call(op, sample, tensors)[0].astype("float64")
-    # The sine makes the incoming gradient vary, so that rules are differentiated in it too.
-    value = (out.sin() * wrap(harness.weights_like(out._data))).sum()
+    results, value = call(op, sample, tensors), 0
+    for position in used:
+        out = results[position].astype("float64")
+        # The sine makes the incoming gradient vary, so that rules are differentiated in it too.
+        value = value + (out.sin() * wrap(harness.weights_like(out._data, position))).sum()
     for order, direction in enumerate(directions, 1):
         if value.stop_gradient:
             return 0.0
@@ -178,13 +181,16 @@ def test_gradients_match_finite_differences(op, row):
     checked = 0
     for sample in row.samples:
         arrays, positions = inputs_of(op, sample), harness.differentiable(op, sample)
-        out = call(op, sample)[0]._data
-        if not positions or out.dtype != FLOAT64:
+        results = call(op, sample)[: op.differentiable_outputs]
+        outputs = [i for i, x in enumerate(results) if x is not None]
+        if not positions or results[0]._data.dtype != FLOAT64:
             continue
         # Each input alone, which leaves the other rules unused; then all together, to each order.
-        plans = [[[position]] for position in positions]
-        plans += [[positions] * order for order in range(1, row.derivatives + 1)]
-        for plan in plans:
+        plans = [([[position]], outputs) for position in positions]
+        plans += [([positions] * order, outputs) for order in range(1, row.derivatives + 1)]
+        # Each output alone, which leaves the other gradients None.
+        plans += [([positions], [output]) for output in outputs if len(outputs) > 1]
+        for plan, used in plans:
             *earlier, last = directions = [
                 {i: np.asarray(generator.normal(size=arrays[i].shape)) for i in moved}
                 for moved in plan
@@ -198,26 +204,28 @@ def test_gradients_match_finite_differences(op, row):
                         for i, x in enumerate(arrays)
                     ],
                     earlier,
+                    used,
                 )
                 for by in (step, -step)
             )
             tolerance = 1e-6 * row.slack
             noise = tolerance * max(1, abs(ahead))
             expected = pytest.approx((ahead - behind) / (2 * step), rel=tolerance, abs=noise)
-            assert directional_derivative(op, sample, arrays, directions) == expected, plan
+            assert directional_derivative(op, sample, arrays, directions, used) == expected, plan
             checked += 1
     assert checked, "an op with gradient rules needs a float64 sample"
 
 
 @for_rows(lambda op, row: op.is_composite)
 def test_composites_agree_with_their_body(op, row):
+    count = op.differentiable_outputs
     for sample in row.samples:
         results, gradients = results_and_gradients(op, sample)
         for options in ({"function": op.declaration}, {"create_graph": True}):
             plain_results, plain_gradients = results_and_gradients(op, sample, **options)
             assert_all_close(
-                (results[:1], gradients),
-                (plain_results[:1], plain_gradients),
+                (results[:count], gradients),
+                (plain_results[:count], plain_gradients),
                 TOLERANCE[FLOAT64] * row.slack,
             )
 
@@ -231,9 +239,10 @@ def test_a_traced_graph_equals_eager(op, row, symbolic):
         def program(*tensors, sample=sample, positions=positions):
             results = call(op, sample, tensors)
             gradients = []
-            if not results[0].stop_gradient:
+            if outputs := harness.carriers(op, results):
                 sources = [tensors[position] for position in positions]
-                gradients = oarlock.grad(results[0], sources, results[0].cos(), allow_unused=True)
+                seeds = [x.cos() for x in outputs]
+                gradients = oarlock.grad(outputs, sources, seeds, allow_unused=True)
             return [x for x in (*results, *gradients) if x is not None]
 
         tensors = harness.tensors_of(op, sample, positions)

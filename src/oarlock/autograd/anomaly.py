@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.junction import Bundle
+from oarlock.core.junction import Bundle, Port
 from oarlock.core.mode import Interceptor, Mode, current_mode, intercepting
 from oarlock.core.node import Edges, Node
 from oarlock.core.op import Op
@@ -123,5 +123,6 @@ class _Detector(Interceptor):
         result = self.proceed(op, mode, arguments)
         outputs = op.as_tuple(result)
         node = None if outputs[0] is None else outputs[0]._edge
+        node = node.edges[0] if isinstance(node, Port) else node
         inspect_call(op.name, health_of(arguments), outputs, node)
         return result

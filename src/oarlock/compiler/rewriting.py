@@ -28,7 +28,7 @@ def viewed_roots(graph: Graph) -> dict[Value, Value]:
 
 
 def result_of(step: Instruction) -> Value:
-    """The first result, which every op has, and the only one that can carry a gradient."""
+    """The first result, which every op has."""
     result = step.results[0]
     assert result is not None
     return result

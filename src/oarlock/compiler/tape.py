@@ -17,10 +17,12 @@ from oarlock.compiler.rewriting import result_of, steps_of
 from oarlock.core.engine import differentiate
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.interpreter import interpret
+from oarlock.core.junction import Port
 from oarlock.core.mode import Mode, current_mode
 from oarlock.core.node import Edges, Identity, Leaf, Node
 from oarlock.core.saved import Saved
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.foundation.dtypes import INEXACT
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,20 @@ class _Tensors(dict[Value, Tensor]):
         return tensor
 
     def record(self, step: Instruction, mode: Mode) -> Node | None:
-        """Give the step's result its grad node, without running the kernel."""
+        """Give the step's results their grad node, without running the kernel."""
         op = step.op
         data = tuple(None if value is None else self[value]._data for value in step.results)
         arguments = op.map_inputs(self.__getitem__, step.arguments)
         results = op.finish(mode, data[0] if len(data) == 1 else data, *arguments)
-        result = self[result_of(step)] = op.as_tuple(results)[0]
-        edge: Node | None = result._edge
-        return edge
+        carriers = zip(
+            step.results[: op.differentiable_outputs], op.as_tuple(results), strict=False
+        )
+        self.update((value, result) for value, result in carriers if value is not None)
+        return _node_behind(self[result_of(step)]._edge)
+
+
+def _node_behind(edge: Node | None) -> Node | None:
+    return edge.edges[0] if isinstance(edge, Port) else edge
 
 
 class _Recorded(NamedTuple):
@@ -106,11 +114,18 @@ def plan_tapes(graph: Graph, needs_gradient: Sequence[bool]) -> list[Tape]:
     """
     sources = [value for value, needs in zip(graph.inputs, needs_gradient, strict=True) if needs]
     recorded = _record(graph, sources)
-    groups = _group_values(recorded, graph.outputs)
+    # The first result of a step stands for all that share its node.
+    firsts = {
+        value: first
+        for first, record in recorded.items()
+        for value in record.step.results[: record.step.op.differentiable_outputs]
+        if value is not None and value.dtype in INEXACT
+    }
+    groups = _group_values(recorded, [firsts[value] for value in graph.outputs if value in firsts])
     outputs: defaultdict[Value, dict[int, Value]] = defaultdict(dict)
     for position, value in enumerate(graph.outputs):
-        if value in groups:
-            outputs[groups[value]][position] = value
+        if value in firsts:
+            outputs[groups[firsts[value]]][position] = value
     members: defaultdict[Value, list[_Recorded]] = defaultdict(list)
     for value, record in recorded.items():
         if value in groups:
@@ -133,7 +148,7 @@ def plan_tapes(graph: Graph, needs_gradient: Sequence[bool]) -> list[Tape]:
 
 
 def _record(graph: Graph, sources: Sequence[Value]) -> dict[Value, _Recorded]:
-    """What eager ops would record, for each result that needs a gradient."""
+    """What eager ops would record, for each step that needs a gradient, by its first result."""
     saved: list[Value] = []
 
     def note(tensor: Tensor, mode: Mode) -> Saved:
@@ -141,21 +156,21 @@ def _record(graph: Graph, sources: Sequence[Value]) -> dict[Value, _Recorded]:
         return Saved(tensor)
 
     mode = Mode(recording=True, saver=note)
-    owners: dict[Node, Value] = {Leaf(value.shape, value.dtype): value for value in sources}
+    owners: dict[Node | None, Value] = {Leaf(value.shape, value.dtype): value for value in sources}
     tensors = _Tensors((value, wrap(value, leaf)) for leaf, value in owners.items())
     recorded = {}
     for step in steps_of(graph):
         saved.clear()
         if (node := tensors.record(step, mode)) is not None:
             owners[node] = result = result_of(step)
-            parents = [owners[edge] for edge in node.edges if edge is not None]
+            parents = [owners[_node_behind(edge)] for edge in node.edges if edge is not None]
             recorded[result] = _Recorded(step, parents, saved.copy())
     return recorded
 
 
 def _group_values(recorded: dict[Value, _Recorded], outputs: Sequence[Value]) -> dict[Value, Value]:
     """For each result that a gradient can reach, one value that stands for its connected part."""
-    links = {value: value for value in outputs if value in recorded}
+    links = {value: value for value in outputs}
 
     def leader(value: Value) -> Value:
         while (link := links[value]) is not value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock.core.engine import differentiate
+from oarlock.core.junction import Bundle
 from oarlock.core.node import Edges, Gradients, Identity
 from oarlock.core.tensor import Tensor
 
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from oarlock.core.op import Op
 
 
-def differentiate_body(op: Op, arguments: Sequence[Any], grad: Tensor, edges: Edges) -> Gradients:
+def differentiate_body(
+    op: Op, arguments: Sequence[Any], grad: Tensor | Bundle, edges: Edges
+) -> Gradients:
     """The gradients of a composite, from its plain body, as a graph.
 
     The fused rules treat saved statistics as constants, which is right for one derivative only.
@@ -33,10 +36,13 @@ def differentiate_body(op: Op, arguments: Sequence[Any], grad: Tensor, edges: Ed
         None if edge is None else entries[name]
         for name, edge in zip(differentiable, edges, strict=True)
     ]
-    out = op.as_tuple(op.declaration(*arguments))[0]
+    outputs = op.as_tuple(op.declaration(*arguments))
+    arrived = grad if isinstance(grad, Bundle) else {0: grad}
+    # One output need not depend on the inputs that another does.
+    positions = [position for position in arrived if outputs[position]._edge is not None]
     found = differentiate(
-        [out._edge],
-        [grad],
+        [outputs[position]._edge for position in positions],
+        [arrived[position] for position in positions],
         [target for target in targets if target is not None],
         retain_graph=True,
         create_graph=True,

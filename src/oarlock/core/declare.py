@@ -25,7 +25,7 @@ def primitive(
 def composite(
     *, infer: Function, kernel: Function, grads: Grads, **options: Unpack[Options]
 ) -> Callable[[F], F]:
-    """Declare a fused op whose body computes its first output from other ops.
+    """Declare a fused op whose body computes its differentiable outputs from other ops.
 
     `grads` serve first derivatives only, so they may use non-differentiable fused kernels.
     Under `create_graph` the body is differentiated instead.
@@ -54,6 +54,8 @@ def complete(op: Op, grads: Grads | None) -> None:
     """Check a declaration, and give the op its rules and its generated functions."""
     if (op.fusion is Fusion.VIEW) != (op.view_strides is not None):
         raise TypeError(f"op {op.name}: a view, and only a view, needs view_strides")
+    if not 1 <= op.differentiable_outputs <= len(op.outputs):
+        raise TypeError(f"op {op.name}: differentiable_outputs must count some of {op.outputs}")
     if grads is not None:
         op.rules = _rules(op, grads)
     install(op)
@@ -76,7 +78,7 @@ def _rules(op: Op, grads: Grads) -> list[Rule]:
     if strangers := set(covered) - set(op.inputs):
         raise TypeError(f"op {op.name}: {sorted(strangers)} have rules but are not tensor inputs")
 
-    available = {"grad", "wanted", *op.parameters, *op.outputs}
+    available = {*op.gradient_names, "wanted", *op.parameters, *op.outputs}
     available |= {f"{name}_{fact}" for name in op.inputs for fact in ("shape", "dtype")}
     if op.overwrites:
         available -= {*op.inputs[: op.overwrites], *op.outputs}

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core import composites, mode, mutation, operands, saved, views
+from oarlock.core.junction import Junction
 from oarlock.core.node import Node
 from oarlock.core.op import Function, Op
 from oarlock.core.registry import OPS
@@ -35,6 +36,7 @@ _RUNTIME: dict[str, Any] = {
     "BeyondFloat16": operands.BeyondFloat16,
     "FLOATING": FLOATING,
     "ForeignOperand": operands.ForeignOperand,
+    "Junction": Junction,
     "Node": Node,
     "Tensor": Tensor,
     "apply_in_place": mutation.apply_in_place,

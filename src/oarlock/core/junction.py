@@ -9,7 +9,7 @@ from weakref import ref
 
 from oarlock.core.node import Edges, Node
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import NumpyDType
+from oarlock.foundation.dtypes import INEXACT, NumpyDType
 
 if TYPE_CHECKING:
     from oarlock.core.tensor import Tensor
@@ -44,6 +44,12 @@ class Junction(Node):
                 port.name, port.position = f"{self.name}[{position}]", position
                 self._ports[position] = ref(port)
             return port
+
+    def attach(self, position: int, output: Tensor | None) -> Tensor | None:
+        """Point an output at its port, unless it is absent or cannot carry a gradient."""
+        if output is not None and output._data.dtype in INEXACT:
+            output._edge = self.port(position, output._data.shape, output._data.dtype)
+        return output
 
 
 class Port(Node):

@@ -96,6 +96,7 @@ class Options(TypedDict, total=False):
     """The optional parts of a declaration. `Op` explains them."""
 
     outputs: tuple[str, ...]
+    differentiable_outputs: int
     fusion: Fusion
     scalar: ScalarRule
     view_strides: Callable[..., Shape]
@@ -116,8 +117,10 @@ class Op:
     # Takes the op's arguments, with arrays for tensors. Returns arrays that alias none of them.
     kernel: Function
     is_composite: bool
-    # Only the first output is differentiable. The others may be None.
+    # All but the first may be None.
     outputs: tuple[str, ...] = ("out",)
+    # How many leading outputs carry a gradient.
+    differentiable_outputs: int = 1
     fusion: Fusion = Fusion.OPAQUE
     # What an elementwise op does to one element, or how a reduction combines two.
     scalar: ScalarRule | None = None
@@ -164,6 +167,13 @@ class Op:
     def inputs(self) -> list[str]:
         """The parameters that hold tensors."""
         return [name for name, kind in self.parameters.items() if kind is not Kind.ATTRIBUTE]
+
+    @property
+    def gradient_names(self) -> list[str]:
+        """What rules call the gradient of each differentiable output."""
+        if self.differentiable_outputs == 1:
+            return ["grad"]
+        return [f"{name}_grad" for name in self.outputs[: self.differentiable_outputs]]
 
     def unwrap(self, arguments: Sequence[Any]) -> list[Any]:
         """The arguments with each Tensor replaced by its data."""

@@ -54,12 +54,15 @@ class _Writer:
         self.kinds = op.parameters
         self.signature = ", ".join(op.parameters)
         self.out = op.outputs[0]
+        # The outputs that reach the node through ports. A lone output points at the node itself.
+        self.ported = op.outputs[: op.differentiable_outputs] * (op.differentiable_outputs > 1)
         self.node = op.name.title().replace("_", "").replace(".", "") + "Grad"
         self.differentiable = [name for rule in op.rules for name in rule.inputs]
         needed = [need for rule in op.rules for need in rule.needs]
         if op.is_composite:
             needed = [*op.parameters, *needed]
-        self.kept = [name for name in dict.fromkeys(needed) if name not in ("grad", "wanted")]
+        given = (*op.gradient_names, "wanted")
+        self.kept = [name for name in dict.fromkeys(needed) if name not in given]
 
     def forward(self, *, is_operator: bool = False) -> Iterator[str]:
         """An operator repeats `forward` and `finish`, since calls would slow every `x + y`."""
@@ -152,19 +155,25 @@ class _Writer:
         yield f"    if {out}_dtype not in FLOATING:"
         yield f"        refuse_complex_gradient(op, {out}_dtype)"
         yield f"        return {', '.join(self.op.outputs)}"
-        yield f"    node = {self.node}()"
         edges = _tuple(self._spread(name, "edge") for name in self.differentiable)
-        yield f"    node.edges = {edges}"
-        yield f"    node.shape = {out}._data.shape"
-        yield f"    node.dtype = {out}_dtype"
-        yield "    node.watchers = None"
+        if self.ported:
+            yield f"    node = {self.node}({edges})"
+        else:
+            yield f"    node = {self.node}()"
+            yield f"    node.edges = {edges}"
+            yield f"    node.shape = {out}._data.shape"
+            yield f"    node.dtype = {out}_dtype"
+            yield "    node.watchers = None"
         if self.kept:
             yield "    node.saved = ("
             yield from (f"        {self._saving(name)}," for name in self.kept)
             yield "    )"
         else:
             yield "    node.saved = ()"
-        yield f"    {out}._edge = node"
+        for position, name in enumerate(self.ported):
+            yield f"    node.attach({position}, {name})"
+        if not self.ported:
+            yield f"    {out}._edge = node"
 
     def _spread(self, name: str, suffix: str) -> str:
         return f"{'*' if self.kinds[name] is Kind.LIST else ''}{name}_{suffix}"
@@ -197,6 +206,9 @@ class _Writer:
 
     def _restoring(self, name: str) -> str:
         template = f"{{}}.restore({self.op.name!r})"
+        if name in self.ported:
+            restored = f"self.attach({self.ported.index(name)}, {template.format(name)})"
+            return restored if name == self.out else f"(None if {name} is None else {restored})"
         if name == self.out:
             return f"{name}.restore({self.op.name!r}, self)"
         if name in self.op.outputs:
@@ -204,9 +216,10 @@ class _Writer:
         return self._of_input(name, template) if name in self.kinds else name
 
     def node_class(self) -> Iterator[str]:
-        yield f"class {self.node}(Node):"
+        yield f"class {self.node}({'Junction' if self.ported else 'Node'}):"
         yield "    __slots__ = ()"
-        yield "    __init__ = object.__init__  # `finish` fills the slots."
+        if not self.ported:
+            yield "    __init__ = object.__init__  # `finish` fills the slots."
         yield f"    name = {self.op.name!r}"
         yield ""
         yield "    def backward(self, grad, edges):"
@@ -222,6 +235,8 @@ class _Writer:
             yield from (f"        {self._restoring(name)}," for name in op.parameters)
             yield "    )"
             yield "    return differentiate_body(op, arguments, grad, edges)"
+        for position, name in enumerate(self.ported):
+            yield f"{name}_grad = grad.get({position})"
         grads = _tuple(self._spread(name, "grad") for name in self.differentiable)
         if len(self.differentiable) == 1:
             yield from self._rule_call(op.rules[0])

@@ -94,8 +94,10 @@ class Capture(Tracer):
 
     def __call__(self, op: Op, mode: Mode, arguments: tuple[Any, ...]) -> Any:
         results = super().__call__(op, mode, arguments)
-        first = op.as_tuple(results)[0]
-        self._note(first._data, first._edge)
+        first, *others = op.as_tuple(results)
+        for result in (first, *others):
+            if result is not None:
+                self._note(result._data, result._edge)
         operands = [x._data for x in op.tensors_among(arguments) if type(x) is not Constant]
         if (problem := self.disguises.follow(op, operands, first._data)) is not None:
             self.refuse(
