@@ -1,5 +1,6 @@
 """Oarlock: runs PaddlePaddle 3 dynamic-graph programs, fast, on a CPU."""
 
+import importlib as _importlib
 import typing as _typing
 
 from oarlock import (
@@ -34,5 +35,21 @@ from oarlock.tensor import *
 # Programs choose their code paths by `paddle.__version__`. `oarlock info` shows our own release.
 __version__ = _release.FOLLOWED_PADDLE
 
+# Names that load on first use, to keep the import quick: "module", or "module:attribute".
+_LAZY: dict[str, str] = {
+    # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
+}
+
 if not _typing.TYPE_CHECKING:
-    __all__ = _exports.public_names(globals())
+    __all__ = _exports.public_names(globals()) + [name for name in _LAZY if ":" in _LAZY[name]]
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'oarlock' has no attribute {name!r}")
+        module, _, attribute = _LAZY[name].partition(":")
+        loaded = _importlib.import_module(module)
+        globals()[name] = getattr(loaded, attribute) if attribute else loaded
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

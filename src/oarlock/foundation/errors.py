@@ -24,5 +24,23 @@ def unsupported(op: str, what: str) -> NotImplementedError:
     return NotImplementedError(f"{op}: {what} is not supported")
 
 
+class _FailedAssertion(ValueError, AssertionError):
+    pass
+
+
+class _UnmetPrecondition(ValueError, RuntimeError):
+    pass
+
+
+def failed_assertion(op: str, needs: str, got: object) -> ValueError:
+    """`invalid`, where Paddle checks with `assert`. It is an AssertionError too."""
+    return _FailedAssertion(_message(op, needs, got))
+
+
+def unmet_precondition(op: str, needs: str, got: object) -> ValueError:
+    """`invalid`, where Paddle raises a RuntimeError. It is one of those too."""
+    return _UnmetPrecondition(_message(op, needs, got))
+
+
 def _message(op: str, needs: str, got: object) -> str:
     return f"{op}: needs {needs}, got {got}"

@@ -1,0 +1,1 @@
+"""Proofs of agreement with real Paddle. See README.md here."""

@@ -1,0 +1,1 @@
+"""Differential cases, a module per topic."""
