@@ -37,6 +37,7 @@ __version__ = _release.FOLLOWED_PADDLE
 
 # Names that load on first use, to keep the import quick: "module", or "module:attribute".
 _LAZY: dict[str, str] = {
+    "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
 }
 

@@ -88,6 +88,22 @@ _TABLE: dict[str, list[str]] = {
     ],
     "oarlock.utils": [],
     "oarlock.utils.unique_name": [],
+    "oarlock.vision": [],
+    "oarlock.vision.models": [
+        "paddle.vision.models.alexnet",
+        "paddle.vision.models.densenet",
+        "paddle.vision.models.googlenet",
+        "paddle.vision.models.inceptionv3",
+        "paddle.vision.models.lenet",
+        "paddle.vision.models.mobilenetv1",
+        "paddle.vision.models.mobilenetv2",
+        "paddle.vision.models.mobilenetv3",
+        "paddle.vision.models.shufflenetv2",
+        "paddle.vision.models.squeezenet",
+    ],
+    "oarlock.vision.models.resnet": [],
+    "oarlock.vision.models.vgg": [],
+    "oarlock.vision.ops": [],
 }
 
 PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module in _TABLE}

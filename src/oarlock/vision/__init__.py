@@ -1,0 +1,10 @@
+"""Models, operators, transforms and datasets for images."""
+
+import typing as _typing
+
+from oarlock.foundation import exports as _exports
+from oarlock.vision import models, ops
+from oarlock.vision.models import *
+
+if not _typing.TYPE_CHECKING:
+    __all__ = _exports.public_names(globals())
