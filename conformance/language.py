@@ -11,8 +11,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from conformance import cases
-from conformance.inputs import Input, booleans, integers, normal, tensor, uniform
+from conformance import cases, inputs
+from conformance.inputs import Input
 
 __all__ = ["booleans", "check", "each", "integers", "layer", "normal", "tensor", "uniform"]
 
@@ -36,6 +36,22 @@ class Call:
         parts = [*map(_text, self.arguments)]
         parts += [f"{name}={_text(value)}" for name, value in self.keywords.items()]
         return f"{_text(self.target).strip(chr(39))}({', '.join(parts)})"
+
+
+def _with_alternatives(describe):
+    """Lets an input's sizes and options be alternatives too."""
+
+    def described(*arguments, **keywords):
+        options = [describe(*given, **named) for given, named in _expand((arguments, keywords))]
+        return options[0] if len(options) == 1 else each(*options)
+
+    return described
+
+
+booleans, integers, normal, tensor, uniform = map(
+    _with_alternatives,
+    (inputs.booleans, inputs.integers, inputs.normal, inputs.tensor, inputs.uniform),
+)
 
 
 def layer(target, /, *arguments, **keywords):
