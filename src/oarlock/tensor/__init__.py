@@ -4,6 +4,7 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.tensor import keywords as _keywords
+from oarlock.tensor.contraction import *
 from oarlock.tensor.conversion import *
 from oarlock.tensor.copying import *
 from oarlock.tensor.creation import *
@@ -24,6 +25,7 @@ from oarlock.tensor.reduction import *
 from oarlock.tensor.runtime import *
 from oarlock.tensor.search import *
 from oarlock.tensor.shaping import *
+from oarlock.tensor.special import *
 
 _keywords.export_with_aliases(globals())
 
