@@ -86,7 +86,12 @@ _TABLE: dict[str, list[str]] = {
         "paddle.tensor.search",
         "paddle.tensor.stat",
     ],
-    "oarlock.utils": [],
+    "oarlock.utils": [
+        "paddle.utils.install_check",
+        "paddle.utils.layers_utils",
+        "paddle.utils.lazy_import",
+    ],
+    "oarlock.utils.download": [],
     "oarlock.utils.unique_name": [],
     "oarlock.vision": [],
     "oarlock.vision.models": [
