@@ -1,6 +1,5 @@
 """Oarlock: runs PaddlePaddle 3 dynamic-graph programs, fast, on a CPU."""
 
-import importlib as _importlib
 import typing as _typing
 
 from oarlock import (
@@ -21,7 +20,10 @@ from oarlock.autograd import grad as grad
 from oarlock.autograd import is_grad_enabled as is_grad_enabled
 from oarlock.autograd import no_grad as no_grad
 from oarlock.autograd import set_grad_enabled as set_grad_enabled
+from oarlock.compat import alias as _alias
 from oarlock.compat import as_paddle as as_paddle
+from oarlock.compat.flags import get_flags as get_flags
+from oarlock.compat.flags import set_flags as set_flags
 from oarlock.core.tensor import Size as Size
 from oarlock.core.tensor import Tensor as Tensor
 from oarlock.foundation import exports as _exports
@@ -37,6 +39,8 @@ __version__ = _release.FOLLOWED_PADDLE
 
 # Names that load on first use, to keep the import quick: "module", or "module:attribute".
 _LAZY: dict[str, str] = {
+    "device": "oarlock.compat.served.device",
+    "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
 }
@@ -48,7 +52,7 @@ if not _typing.TYPE_CHECKING:
         if name not in _LAZY:
             raise AttributeError(f"module 'oarlock' has no attribute {name!r}")
         module, _, attribute = _LAZY[name].partition(":")
-        loaded = _importlib.import_module(module)
+        loaded = _alias.load(module)
         globals()[name] = getattr(loaded, attribute) if attribute else loaded
         return globals()[name]
 

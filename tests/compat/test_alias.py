@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import oarlock
-from oarlock.compat.paths import DEEP_PATHS, PUBLIC_MODULES
+from oarlock.compat.paths import DEEP_PATHS, LEFT_OUT, PUBLIC_MODULES
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ def test_the_table_names_real_modules_and_has_no_gaps():
         importlib.import_module(module)
     assert not PUBLIC_MODULES.keys() & DEEP_PATHS.keys()
     paths = {*PUBLIC_MODULES, *DEEP_PATHS}
+    assert not paths & LEFT_OUT.keys()
     assert {path.rpartition(".")[0] for path in paths} <= paths | {""}
 
 
@@ -90,7 +91,7 @@ def test_deep_paths_offer_the_same_objects(aliased):
         from paddle.io.dataloader.collate import *
         print(container.Sequential is Sequential is paddle.nn.Sequential)
         print(ParamAttr is paddle.ParamAttr, default_collate_fn is paddle.io.default_collate_fn)
-        print(not hasattr(paddle.base, "core"))
+        print(not hasattr(paddle.base, "ops"))
         print(paddle.nn.layer.Conv2D is paddle.nn.Conv2D, paddle.tensor.math.sum is paddle.sum)
     """)
     assert result.stdout.split() == ["True"] * 8

@@ -11,7 +11,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, ModuleType
 from typing import Any
 
-from oarlock.compat.paths import DEEP_PATHS, PUBLIC_MODULES
+from oarlock.compat import left_out
+from oarlock.compat.paths import DEEP_PATHS, LEFT_OUT, PUBLIC_MODULES, SERVED
 
 
 def as_paddle() -> None:
@@ -29,7 +30,17 @@ def as_paddle() -> None:
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
     sys.modules["paddle"] = oarlock
-    _register_deep_paths()
+    for module in SERVED:
+        importlib.import_module(module)
+    _register_paths()
+
+
+def load(module: str) -> ModuleType:
+    """Import one of our modules late, and give it Paddle's paths if `as_paddle` is in force."""
+    loaded = importlib.import_module(module)
+    if _FINDER in sys.meta_path:
+        _register_paths()
+    return loaded
 
 
 class _Finder:
@@ -48,6 +59,8 @@ class _Finder:
             spec = ModuleSpec(name, loader, origin=ours.origin)
             spec.submodule_search_locations = ours.submodule_search_locations
             return spec
+        if (spec_left_out := left_out.spec_of(name)) is not None:
+            return spec_left_out
         # A program that only probes expects None, where an import deserves an explanation.
         is_probe = sys._getframe(2).f_code is _PROBE
         if is_probe and PathFinder.find_spec(name, path) is None:
@@ -84,7 +97,7 @@ class _Loader:
         real = sys.modules[self._ours.name]
         vars(module)["__getattr__"] = functools.partial(getattr, real)
         sys.modules[module.__name__] = real
-        _register_deep_paths()
+        _register_paths()
 
     def get_code(self, name: str) -> CodeType | None:
         """The code that `python -m` runs."""
@@ -129,15 +142,29 @@ class _DeepPath(ModuleType):
         }
 
 
-def _register_deep_paths() -> None:
-    """Add the deep paths of each loaded module, as attributes too: programs use them unimported."""
+def _register_paths() -> None:
+    """Add the paths under each loaded module, as attributes too: programs use them unimported."""
     for path, module in sorted(DEEP_PATHS.items()):
         if module in sys.modules and path not in sys.modules:
-            window = sys.modules[path] = _DeepPath(path)
-            parent, _, child = path.rpartition(".")
-            # Where one of our files has the parent's path, attribute access leads to that file.
-            for owner in (parent, "oarlock" + parent.removeprefix("paddle")):
-                if owner in sys.modules:
-                    vars(sys.modules[owner]).setdefault(child, window)
-            if (file := sys.modules.get("oarlock" + path.removeprefix("paddle"))) is not None:
+            _register(window := _DeepPath(path))
+            if (file := sys.modules.get(_our_name(path))) is not None:
                 vars(file).setdefault("__getattr__", window.public_member)
+    for path in LEFT_OUT:
+        if path not in sys.modules and _parents(path):
+            _register(left_out.LeftOutModule(path))
+
+
+def _register(module: ModuleType) -> None:
+    sys.modules[module.__name__] = module
+    for parent in _parents(module.__name__):
+        vars(parent).setdefault(module.__name__.rpartition(".")[2], module)
+
+
+def _parents(path: str) -> list[ModuleType]:
+    # Where one of our files has the parent's path, attribute access leads to that file.
+    parent = path.rpartition(".")[0]
+    return [sys.modules[name] for name in (parent, _our_name(parent)) if name in sys.modules]
+
+
+def _our_name(path: str) -> str:
+    return PUBLIC_MODULES.get(path, "oarlock" + path.removeprefix("paddle"))

@@ -1,19 +1,11 @@
 """Every module path that a Paddle program may import, and the Oarlock module that serves it."""
 
+from oarlock.foundation import left_out
+
 # Each public Oarlock module, then the deep and legacy Paddle paths that offer its names.
 # `oarlock.x` itself is always `paddle.x`. Modules that are not listed are internal.
 _TABLE: dict[str, list[str]] = {
-    "oarlock": [
-        "paddle.base",
-        "paddle.base.dygraph",
-        "paddle.base.dygraph.base",
-        "paddle.base.framework",
-        "paddle.base.param_attr",
-        "paddle.framework",
-        "paddle.framework.dtype",
-        "paddle.framework.io",
-        "paddle.framework.random",
-    ],
+    "oarlock": [],
     "oarlock.autograd": ["paddle.autograd.autograd", "paddle.autograd.backward_mode"],
     "oarlock.autograd.py_layer": [],
     "oarlock.distributed": [],
@@ -74,6 +66,7 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.optimizer.lr": [],
     "oarlock.regularizer": [],
     "oarlock.static": ["paddle.static.input"],
+    "oarlock.static.amp": [],
     "oarlock.static.nn": ["paddle.static.nn.control_flow"],
     "oarlock.tensor": [
         "paddle.tensor.attribute",
@@ -111,5 +104,57 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.vision.ops": [],
 }
 
-PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module in _TABLE}
-DEEP_PATHS = {path: module for module, paths in _TABLE.items() for path in paths}
+# What Paddle has for its own sake, and programs import in passing. Only these paths reach it.
+SERVED: dict[str, list[str]] = {
+    "oarlock.compat.served.core": ["paddle.base.core", "paddle.framework.core"],
+    "oarlock.compat.served.framework": [
+        "paddle.base",
+        "paddle.base.data_feeder",
+        "paddle.base.dygraph",
+        "paddle.base.dygraph.base",
+        "paddle.base.framework",
+        "paddle.base.layer_helper",
+        "paddle.base.param_attr",
+        "paddle.common_ops_import",
+        "paddle.framework",
+        "paddle.framework.dtype",
+        "paddle.framework.framework",
+        "paddle.framework.io",
+        "paddle.framework.random",
+    ],
+    "oarlock.utils.unique_name": ["paddle.base.unique_name"],
+}
+
+# These import, with any submodule and any name, and raise when they are used.
+LEFT_OUT: dict[str, left_out.Omission] = {
+    "paddle._C_ops": left_out.RAW_OPS,
+    "paddle._legacy_C_ops": left_out.RAW_OPS,
+    "paddle.base.backward": left_out.STATIC_GRAPHS,
+    "paddle.base.compiler": left_out.STATIC_GRAPHS,
+    "paddle.base.executor": left_out.STATIC_GRAPHS,
+    "paddle.distributed.ps": left_out.PARAMETER_SERVERS,
+    "paddle.distributed.transpiler": left_out.PARAMETER_SERVERS,
+    "paddle.incubate.asp": left_out.SPARSE,
+    "paddle.inference": left_out.INFERENCE,
+    "paddle.nn.quant": left_out.QUANTIZATION,
+    "paddle.pir": left_out.STATIC_GRAPHS,
+    "paddle.profiler": left_out.PROFILER,
+    "paddle.quantization": left_out.QUANTIZATION,
+    "paddle.sparse": left_out.SPARSE,
+    "paddle.static.io": left_out.STATIC_GRAPHS,
+    "paddle.static.quantization": left_out.QUANTIZATION,
+    "paddle.sysconfig": left_out.CPP_EXTENSIONS,
+    "paddle.utils.cpp_extension": left_out.CPP_EXTENSIONS,
+}
+
+# The modules that hold what does work of one that is left out.
+WORKING_PARTS: dict[str, str] = {}
+
+PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module in _TABLE} | {
+    "paddle.device": "oarlock.compat.served.device",
+    "paddle.device.cuda": "oarlock.compat.served.device.cuda",
+    "paddle.version": "oarlock.compat.served.version",
+}
+DEEP_PATHS = {
+    path: module for module, paths in (*_TABLE.items(), *SERVED.items()) for path in paths
+}

@@ -1,23 +1,38 @@
-"""The parts of Paddle that Oarlock leaves out on purpose. They import, and using them raises."""
+"""The parts of Paddle that Oarlock leaves out. They import, and using them raises."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 
 class Omission(NamedTuple):
     feature: str
     alternative: str
+    is_deliberate: bool = True
 
     def error(self, name: str) -> NotImplementedError:
+        lack = "leaves out {} on purpose" if self.is_deliberate else "does not have {}"
         return NotImplementedError(
-            f"{name}: Oarlock leaves out {self.feature} on purpose. {self.alternative}."
+            f"{name}: Oarlock {lack.format(self.feature)}. {self.alternative}."
         )
 
     def stand_in(self, name: str) -> Any:
         """What takes the place of the function, class or module `name`."""
         namespace = {"__doc__": f"Left out: {self.feature}.", "_path": name, "_omission": self}
         return _StandIn(name.rpartition(".")[2], (), namespace)
+
+    def lookup(self, module: str, names: str) -> Callable[[str], Any]:
+        """The `__getattr__` of a module under `paddle` that lacks these names, split by spaces."""
+
+        @functools.cache
+        def member(name: str) -> Any:
+            if name not in names.split():
+                raise AttributeError(f"module 'paddle.{module}' has no attribute {name!r}")
+            return self.stand_in(f"paddle.{module}.{name}")
+
+        return member
 
 
 class _StandIn(type):
@@ -50,3 +65,7 @@ CPP_EXTENSIONS = Omission(
 )
 PARAMETER_SERVERS = Omission("parameter servers", "Train with paddle.DataParallel")
 RAW_OPS = Omission("Paddle's raw C++ ops", "Call the public function that wraps the op")
+INFERENCE = Omission(
+    "Paddle Inference", "Call the layer that paddle.jit.load returns", is_deliberate=False
+)
+PROFILER = Omission("Paddle's profiler", "Use Python's cProfile", is_deliberate=False)

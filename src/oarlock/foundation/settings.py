@@ -5,7 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
-_DEBUG_TOPICS = frozenset({"ops", "graph", "guards", "llvm", "assembly"})
+_DEBUG_TOPICS = frozenset({"ops", "code", "graph", "guards", "llvm", "assembly"})
 
 
 def _read_debug_topics() -> frozenset[str]:
@@ -18,7 +18,14 @@ def _read_debug_topics() -> frozenset[str]:
     return frozenset(topics)
 
 
-_debug_topics = _read_debug_topics()
+_debug_topics = set(_read_debug_topics())
+_echoed_topics: set[str] = set()
+
+
+def set_debugging(topic: str, is_on: bool, *, echoes: bool = False) -> None:
+    """Add or remove a topic of `OARLOCK_DEBUG`. If it `echoes`, standard output gets a copy."""
+    (_debug_topics.add if is_on else _debug_topics.discard)(topic)
+    (_echoed_topics.add if is_on and echoes else _echoed_topics.discard)(topic)
 
 
 def is_debugging(topic: str) -> bool:
@@ -30,6 +37,8 @@ def debug(topic: str, text: object) -> None:
     """Print `text` to standard error if `OARLOCK_DEBUG` lists `topic`."""
     if topic in _debug_topics:
         print(text, file=sys.stderr)
+    if topic in _echoed_topics:
+        print(text)
 
 
 def cache_directory() -> Path:

@@ -5,6 +5,7 @@ from oarlock.jit.saving.api import load, save
 from oarlock.jit.saving.translated_layer import TranslatedLayer
 from oarlock.jit.selection import ignore_module, not_to_static
 from oarlock.jit.static_function import enable_to_static, to_static
+from oarlock.jit.verbosity import set_code_level, set_verbosity
 
 __all__ = [
     "ConversionError",
@@ -15,5 +16,7 @@ __all__ = [
     "load",
     "not_to_static",
     "save",
+    "set_code_level",
+    "set_verbosity",
     "to_static",
 ]

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from oarlock.foundation.errors import unsupported
+from oarlock.foundation.left_out import STATIC_GRAPHS
 from oarlock.tensor.devices import Device, require_cpu
 
 __all__ = [
+    "disable_signal_handler",
     "disable_static",
     "enable_static",
+    "get_cudnn_version",
     "in_dynamic_mode",
+    "is_compiled_with_cinn",
     "is_compiled_with_cuda",
     "is_compiled_with_custom_device",
+    "is_compiled_with_distribute",
+    "is_compiled_with_ipu",
+    "is_compiled_with_rocm",
     "is_compiled_with_xpu",
 ]
 
@@ -27,19 +33,48 @@ def disable_static(place: Device = None) -> None:
 
 def enable_static() -> None:
     """An error: there is no static-graph mode."""
-    raise unsupported("enable_static", "static-graph mode")
+    raise STATIC_GRAPHS.error("enable_static")
+
+
+def disable_signal_handler() -> None:
+    """Leave signals to the program. That is so already: Oarlock installs no handlers."""
+
+
+def get_cudnn_version() -> int | None:
+    """None, since cuDNN is not used."""
+    return None
+
+
+def is_compiled_with_distribute() -> bool:
+    """Whether `paddle.distributed` is there: always."""
+    return True
 
 
 def is_compiled_with_cuda() -> bool:
-    """Always false."""
+    """Whether NVIDIA GPUs are supported: never."""
+    return False
+
+
+def is_compiled_with_rocm() -> bool:
+    """Whether AMD GPUs are supported: never."""
     return False
 
 
 def is_compiled_with_xpu() -> bool:
-    """Always false."""
+    """Whether Kunlun accelerators are supported: never."""
+    return False
+
+
+def is_compiled_with_ipu() -> bool:
+    """Whether Graphcore accelerators are supported: never."""
+    return False
+
+
+def is_compiled_with_cinn() -> bool:
+    """Whether Paddle's CINN compiler is there: never."""
     return False
 
 
 def is_compiled_with_custom_device(device_type: str) -> bool:
-    """Always false."""
+    """Whether a plug-in device is supported: never."""
     return False

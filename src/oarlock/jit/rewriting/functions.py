@@ -14,6 +14,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from oarlock.foundation import settings
 from oarlock.jit.rewriting.accesses import AccessRewriter
 from oarlock.jit.rewriting.control_flow import ControlFlowRewriter
 from oarlock.jit.rewriting.names import FUNCTIONS, PREFIX, SUPPORT
@@ -41,7 +42,10 @@ def rewrite(function: FunctionType) -> Rewritten:
     """Raises SyntaxError if that cannot be done. The code's free variables include `SUPPORT`."""
     code = function.__code__
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    return _rewrite(code, code.co_filename, code.co_qualname, source)
+    rewritten = _rewrite(code, code.co_filename, code.co_qualname, source)
+    if settings.is_debugging("code"):
+        settings.debug("code", f"# {code.co_qualname}\n{ast.unparse(rewritten.tree)}")
+    return rewritten
 
 
 @functools.lru_cache(maxsize=2048)

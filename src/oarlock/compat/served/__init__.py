@@ -1,0 +1,1 @@
+"""The modules that Paddle has for its own sake, and that programs import in passing."""

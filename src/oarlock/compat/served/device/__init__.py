@@ -1,0 +1,27 @@
+"""Choosing a device, and asking what there is. The CPU is the only one."""
+
+import sys as _sys
+import types as _types
+import typing as _typing
+
+from oarlock.compat.served.device import cuda
+from oarlock.compat.served.device.choosing import *
+from oarlock.compat.served.device.choosing import Device as Device
+from oarlock.compat.served.device.gpus import *
+from oarlock.compat.served.device.streams import *
+from oarlock.foundation import exports as _exports
+from oarlock.tensor.devices import *
+from oarlock.tensor.runtime import *
+
+
+class _CallableModule(_types.ModuleType):
+    """`paddle.device("cpu")` names a device, as in PyTorch."""
+
+    def __call__(self, type: str, index: int | None = None) -> Device:
+        return Device(type, index)
+
+
+_sys.modules[__name__].__class__ = _CallableModule
+
+if not _typing.TYPE_CHECKING:
+    __all__ = _exports.public_names(globals())

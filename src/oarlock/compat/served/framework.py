@@ -1,0 +1,79 @@
+"""The names of `paddle.framework`, `paddle.base`, their files, and `paddle.common_ops_import`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from oarlock import static
+from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from oarlock.compat.alias import as_paddle
+from oarlock.compat.flags import get_flags, set_flags
+from oarlock.core.tensor import Size, Tensor
+from oarlock.foundation import dtypes as _dtypes
+from oarlock.foundation import left_out as _left_out
+from oarlock.nn.parameter import ParamAttr, Parameter, create_parameter
+from oarlock.serialization import load, save
+from oarlock.static import Variable, cpu_places, device_guard, name_scope
+from oarlock.tensor import *
+from oarlock.tensor import devices as _devices
+from oarlock.tensor import runtime as _runtime
+from oarlock.utils import require_version
+
+EagerParamBase = Parameter
+in_dygraph_mode = in_dynamic_or_pir_mode = _runtime.in_dynamic_mode
+enable_dygraph = _runtime.disable_static
+convert_np_dtype_to_dtype_ = _dtypes.public_dtype
+no_grad_ = no_grad
+
+Executor, Program, Scope = static.Executor, static.Program, static.Scope
+default_main_program = static.default_main_program
+default_startup_program = static.default_startup_program
+program_guard = static.program_guard
+Block = _left_out.STATIC_GRAPHS.stand_in("paddle.base.framework.Block")
+LayerHelper = _left_out.STATIC_GRAPHS.stand_in("paddle.base.layer_helper.LayerHelper")
+
+
+def in_pir_mode() -> bool:
+    """Whether a static-graph program is being built: never."""
+    return False
+
+
+def use_pir_api() -> bool:
+    """True, as in Paddle 3, where programs ask it to tell the release from Paddle 2."""
+    return True
+
+
+def _current_expected_place() -> _devices.CPUPlace:
+    return _devices.CPUPlace()
+
+
+@contextmanager
+def guard(place: _devices.Device = None) -> Iterator[None]:
+    """Run a block in dynamic-graph mode, as all code runs."""
+    _devices.require_cpu("dygraph.guard", place)
+    yield
+
+
+def convert_dtype(dtype: _dtypes.DTypeLike) -> str:
+    """NumPy's name for a dtype. As in Paddle, bfloat16's is `"uint16"`."""
+    return _dtypes.numpy_dtype(dtype, "convert_dtype").name.replace("bfloat16", "uint16")
+
+
+def check_type(
+    input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = ""
+) -> None:
+    """A check for static-graph programs. As in Paddle's dynamic mode, everything passes."""
+
+
+def check_dtype(
+    input_dtype: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = ""
+) -> None:
+    """A check for static-graph programs. As in Paddle's dynamic mode, everything passes."""
+
+
+def check_variable_and_dtype(
+    input: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = ""
+) -> None:
+    """A check for static-graph programs. As in Paddle's dynamic mode, everything passes."""
