@@ -1,3 +1,3 @@
 """What Paddle keeps under `incubate`: fused layers."""
 
-from oarlock.incubate import autograd, operators
+from oarlock.incubate import autograd, nn, operators

@@ -84,6 +84,18 @@ def scale_where_negative(x: Operand, gate: Operand, factor: Operand) -> Tensor:
 
 
 @elementwise(
+    lambda x, slope: np.where(x > 0, x, x * slope),
+    grads={
+        "x": lambda grad, x, slope: where(x > 0, grad, grad * slope),
+        "slope": lambda grad, x: -(grad * relu(-x)),
+    },
+    operand_dtypes=FLOATING,
+)
+def prelu(x: Operand, slope: Operand) -> Tensor:
+    """`leaky_relu` with a slope that is learnt, and that also holds at zero."""
+
+
+@elementwise(
     lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)),
     grads={
         "x": lambda grad, x, out, alpha: where(x > 0, grad, grad * (out + alpha)),

@@ -14,15 +14,17 @@ from oarlock.core.op import Function, Fusion, TensorType
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import FLOATING, Array
 from oarlock.foundation.scalar import ScalarRule
-from oarlock.ops.activation import relu6
+from oarlock.ops.activation import relu6, softplus
 from oarlock.ops.comparison import greater_than, less_than, where
 from oarlock.ops.elementwise import elementwise
-from oarlock.ops.transcendental import erf, sigmoid
+from oarlock.ops.transcendental import erf, sigmoid, tanh
 
 # Every gate is exactly 0 or 1 this far out. Stopping here keeps `inf * 0` out of the formulas.
 _SATURATED = 1000
 # GELU's gates get there sooner, while a cube still fits in float16.
 _GELU_SATURATED = 40
+# Mish's gate is 1 from here on, while the fourth power of `exp(x)` still fits in float32.
+_MISH_SATURATED = 20
 # The tanh form of GELU is `x * sigmoid(x * (_LINEAR + _CUBIC * x**2))`.
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
@@ -136,3 +138,27 @@ def hardswish_grad(upstream: Operand, x: Operand) -> Tensor:
 def hardswish(x: Operand) -> Tensor:
     """`silu` with its gate replaced by a ramp from -3 to 3."""
     return _plainly_gated(x, lambda x: relu6(x + 3) / 6, _SATURATED)
+
+
+def _mish(x: Array) -> Any:
+    growth = np.exp(np.minimum(x, _MISH_SATURATED))
+    lifted = growth * (growth + 2)
+    return _above_floor(x) * (lifted / (lifted + 2))
+
+
+def _mish_grad(upstream: Array, x: Array) -> Any:
+    x = np.minimum(_above_floor(x), _MISH_SATURATED)
+    growth = np.exp(x)
+    lifted = growth * (growth + 2)
+    return upstream * ((lifted + 4 * x * growth * (growth + 1) / (lifted + 2)) / (lifted + 2))
+
+
+@elementwise(_mish_grad, grads=None, operand_dtypes=FLOATING)
+def mish_grad(upstream: Operand, x: Operand) -> Tensor:
+    """`upstream` times the slope of `mish` at `x`."""
+
+
+@_gated(_mish, lambda grad, x: mish_grad(grad, x))
+def mish(x: Operand) -> Tensor:
+    """`x * tanh(softplus(x))`."""
+    return _plainly_gated(x, lambda x: tanh(softplus(x, 1.0, _MISH_SATURATED)), _SATURATED)

@@ -72,6 +72,13 @@ def _all_below(label: Array, limit: int) -> bool:
     return not label.size or int(np.maximum.reduce(label.astype(np.uint64), None)) < limit
 
 
+def require_below(op: str, what: str, values: Array, limit: int) -> None:
+    """Raise unless all of the integer `values` lie in `[0, limit)`."""
+    if not _all_below(values, limit):
+        stranger = values[(values < 0) | (values >= limit)][0]
+        raise LabelError(*out_of_range(op, f"{what} in [0, {limit})", stranger).args)
+
+
 def _infer_take(x: Typed, label: Typed, axis: int, ignore_index: int | None, op: str) -> TensorType:
     check_labels(op, x.shape, label, axis)
     require_dtype(op, "an input", x, dtypes.FLOATING)

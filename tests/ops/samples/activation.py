@@ -29,6 +29,10 @@ def hardswish(x):
     return x * np.interp(x, [-3, 3], [0, 1])
 
 
+def mish(x):
+    return x * np.tanh(np.logaddexp(0, x))
+
+
 def times_slope(function, step=2**-10):
     """The reference for a fused gradient, by a five-point difference."""
 
@@ -40,7 +44,7 @@ def times_slope(function, step=2**-10):
     return reference
 
 
-GATED = (gelu, gelu_tanh, silu, hardswish)
+GATED = (gelu, gelu_tanh, silu, hardswish, mish)
 
 ROWS = [
     Row("relu", lambda x: x * (x > 0), (spread(),)),
@@ -57,6 +61,7 @@ ROWS = [
         (real(2, 3), spread(), number(6)),
     ),
     Row("leaky_relu", lambda x, slope: x * slope ** (x < 0), (spread(), number(0.25))),
+    Row("prelu", lambda x, slope: x * slope ** (x < 0), (spread(), real(3))),
     Row(
         "scale_where_negative",
         lambda x, gate, factor: x * factor ** (gate < 0),

@@ -5,10 +5,14 @@ import typing as _typing
 from oarlock.foundation import exports as _exports
 from oarlock.nn.functional.activation import *
 from oarlock.nn.functional.affine import *
+from oarlock.nn.functional.attention import *
 from oarlock.nn.functional.batch_normalization import *
 from oarlock.nn.functional.convolution import *
+from oarlock.nn.functional.distance import *
 from oarlock.nn.functional.dropouts import *
+from oarlock.nn.functional.embeddings import *
 from oarlock.nn.functional.encoding import *
+from oarlock.nn.functional.gating import *
 from oarlock.nn.functional.layer_normalization import *
 from oarlock.nn.functional.loss import *
 from oarlock.nn.functional.padding import *

@@ -4,15 +4,22 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.nn.layers.activation import *
+from oarlock.nn.layers.attention import *
 from oarlock.nn.layers.basic import *
 from oarlock.nn.layers.batch_normalization import *
 from oarlock.nn.layers.containers import *
 from oarlock.nn.layers.convolution import *
+from oarlock.nn.layers.distance import *
 from oarlock.nn.layers.dropouts import *
+from oarlock.nn.layers.embeddings import *
+from oarlock.nn.layers.gating import *
 from oarlock.nn.layers.layer_normalization import *
 from oarlock.nn.layers.loss import *
 from oarlock.nn.layers.pooling import *
+from oarlock.nn.layers.rectifiers import *
 from oarlock.nn.layers.resizing import *
+from oarlock.nn.layers.transformer import *
+from oarlock.nn.layers.transformer_blocks import *
 
 if not _typing.TYPE_CHECKING:
     __all__ = _exports.public_names(globals())

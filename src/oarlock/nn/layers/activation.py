@@ -5,27 +5,35 @@ from __future__ import annotations
 from oarlock.core.tensor import Tensor
 from oarlock.nn.functional import activation as F
 from oarlock.nn.layer import Layer
+from oarlock.nn.properties import alias_of
+from oarlock.tensor.arguments import accepts_aliases
 
 __all__ = [
+    "CELU",
     "ELU",
     "GELU",
+    "SELU",
+    "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
-    "LeakyReLU",
-    "LogSoftmax",
-    "ReLU",
-    "ReLU6",
+    "Hardtanh",
+    "LogSigmoid",
+    "Mish",
     "SiLU",
     "Sigmoid",
     "Silu",
-    "Softmax",
     "Softplus",
+    "Softshrink",
+    "Softsign",
     "Swish",
     "Tanh",
+    "Tanhshrink",
 ]
 
 
-class _Activation(Layer):
+class Activation(Layer):
+    """What the activation layers share."""
+
     # The options that the layer prints. Each is kept under its name with an underscore before it.
     _options: tuple[str, ...] = ()
 
@@ -38,34 +46,7 @@ class _Activation(Layer):
         return ", ".join(f"{option}={getattr(self, f'_{option}')}" for option in options)
 
 
-class ReLU(_Activation):
-    """`max(x, 0)`."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.relu(x)
-
-
-class ReLU6(_Activation):
-    """`x` limited to `[0, 6]`."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.relu6(x)
-
-
-class LeakyReLU(_Activation):
-    """`x`, times `negative_slope` where it is negative."""
-
-    _options = ("negative_slope",)
-
-    def __init__(self, negative_slope: float = 0.01, name: str | None = None) -> None:
-        super().__init__(name)
-        self._negative_slope = negative_slope
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.leaky_relu(x, self._negative_slope)
-
-
-class ELU(_Activation):
+class ELU(Activation):
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
     _options = ("alpha",)
@@ -78,21 +59,50 @@ class ELU(_Activation):
         return F.elu(x, self._alpha)
 
 
-class Sigmoid(_Activation):
+class CELU(Activation):
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+
+    _options = ("alpha",)
+
+    def __init__(self, alpha: float = 1.0, name: str | None = None) -> None:
+        super().__init__(name)
+        self._alpha = alpha
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.celu(x, self._alpha)
+
+
+class SELU(Activation):
+    """`scale * elu(x, alpha)`."""
+
+    _options = ("scale", "alpha")
+
+    def __init__(
+        self, scale: float = F.SELU_SCALE, alpha: float = F.SELU_ALPHA, name: str | None = None
+    ) -> None:
+        super().__init__(name)
+        self._scale = scale
+        self._alpha = alpha
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.selu(x, self._scale, self._alpha)
+
+
+class Sigmoid(Activation):
     """`1 / (1 + exp(-x))`."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.sigmoid(x)
 
 
-class Tanh(_Activation):
+class Tanh(Activation):
     """The hyperbolic tangent."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.tanh(x)
 
 
-class GELU(_Activation):
+class GELU(Activation):
     """`x` times the normal distribution function at `x`. True or "tanh" approximates that."""
 
     _options = ("approximate",)
@@ -105,7 +115,7 @@ class GELU(_Activation):
         return F.gelu(x, self._approximate)
 
 
-class Silu(_Activation):
+class Silu(Activation):
     """`x * sigmoid(x)`."""
 
     _options = ("inplace",)
@@ -121,28 +131,102 @@ class Silu(_Activation):
 SiLU = Silu
 
 
-class Swish(_Activation):
+class Swish(Activation):
     """`x * sigmoid(x)`."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.swish(x)
 
 
-class Hardswish(_Activation):
+class Mish(Activation):
+    """`x * tanh(softplus(x))`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.mish(x)
+
+
+class Hardswish(Activation):
     """`x * relu6(x + 3) / 6`."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.hardswish(x)
 
 
-class Hardsigmoid(_Activation):
+class Hardsigmoid(Activation):
     """`x / 6 + 1 / 2`, limited to `[0, 1]`."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.hardsigmoid(x)
 
 
-class Softplus(_Activation):
+class Hardtanh(Activation):
+    """`x` limited to `[min, max]`."""
+
+    _options = ("min", "max")
+
+    def __init__(self, min: float = -1.0, max: float = 1.0, name: str | None = None) -> None:
+        super().__init__(name)
+        self._min = min
+        self._max = max
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.hardtanh(x, self._min, self._max)
+
+
+class Hardshrink(Activation):
+    """`x`, or zero where its magnitude is below `threshold`."""
+
+    _options = ("threshold",)
+    lambd = alias_of("_threshold")
+
+    @accepts_aliases(lambd="threshold")
+    def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
+        super().__init__(name)
+        self._threshold = threshold
+
+    @accepts_aliases(input="x")
+    def forward(self, x: Tensor) -> Tensor:
+        return F.hardshrink(x, self._threshold)
+
+
+class Softshrink(Activation):
+    """`x` moved towards zero by `threshold`, and no further than zero."""
+
+    _options = ("threshold",)
+    lambd = alias_of("_threshold")
+
+    @accepts_aliases(lambd="threshold")
+    def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
+        super().__init__(name)
+        self._threshold = threshold
+
+    @accepts_aliases(input="x")
+    def forward(self, x: Tensor) -> Tensor:
+        return F.softshrink(x, self._threshold)
+
+
+class Tanhshrink(Activation):
+    """`x - tanh(x)`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.tanhshrink(x)
+
+
+class Softsign(Activation):
+    """`x / (1 + abs(x))`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.softsign(x)
+
+
+class LogSigmoid(Activation):
+    """The logarithm of `Sigmoid`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.log_sigmoid(x)
+
+
+class Softplus(Activation):
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds `threshold`."""
 
     _options = ("beta", "threshold")
@@ -154,29 +238,3 @@ class Softplus(_Activation):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.softplus(x, self._beta, self._threshold)
-
-
-class Softmax(_Activation):
-    """The exponentials of `x`, scaled to add up to one along `axis`."""
-
-    _options = ("axis",)
-
-    def __init__(self, axis: int = -1, name: str | None = None) -> None:
-        super().__init__(name)
-        self._axis = axis
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.softmax(x, self._axis)
-
-
-class LogSoftmax(_Activation):
-    """The logarithm of `Softmax`."""
-
-    _options = ("axis",)
-
-    def __init__(self, axis: int = -1, name: str | None = None) -> None:
-        super().__init__(name)
-        self._axis = axis
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.log_softmax(x, self._axis)

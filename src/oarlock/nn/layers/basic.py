@@ -1,4 +1,4 @@
-"""Linear, and the layers that only pass data on."""
+"""Linear maps, and the layers that only pass data on."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from typing import Any
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
-from oarlock.nn.functional.affine import linear
+from oarlock.nn.functional.affine import bilinear, linear
 from oarlock.nn.layer import Layer
 from oarlock.nn.parameter import AttrLike
-from oarlock.tensor.shaping import flatten
+from oarlock.tensor.arguments import Ints
+from oarlock.tensor.shaping import flatten, unflatten
 
-__all__ = ["Flatten", "Identity", "Linear"]
+__all__ = ["Bilinear", "Flatten", "Identity", "Linear", "Unflatten"]
 
 
 class Linear(Layer):
@@ -41,6 +42,31 @@ class Linear(Layer):
         return f"{settings}, name={self.name}" if self.name else settings
 
 
+class Bilinear(Layer):
+    """`x1 @ weight[k] @ x2 + bias[0, k]` for each output `k`, row by row."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtypes.get_default_dtype())
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return bilinear(x1, x2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        outputs, left, right = self.weight.shape
+        sizes = f"in1_features={left}, in2_features={right}, out_features={outputs}"
+        return f"{sizes}, dtype={self._dtype}"
+
+
 class Identity(Layer):
     """Returns its input. It takes any arguments, so that it can stand in for any layer."""
 
@@ -61,3 +87,18 @@ class Flatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return flatten(input, self.start_axis, self.stop_axis)
+
+
+class Unflatten(Layer):
+    """Splits `axis` into axes of `shape`."""
+
+    def __init__(self, axis: int, shape: Ints, name: str | None = None) -> None:
+        super().__init__()
+        self.axis = axis
+        self.shape = shape
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unflatten(input, self.axis, self.shape)
+
+    def extra_repr(self) -> str:
+        return f"axis={self.axis}, shape={self.shape}"

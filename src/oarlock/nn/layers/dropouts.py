@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
-from oarlock.nn.functional.dropouts import dropout, dropout2d
+from oarlock.nn.functional import dropouts as F
 from oarlock.nn.layer import Layer
 
-__all__ = ["Dropout", "Dropout2D"]
+__all__ = ["AlphaDropout", "Dropout", "Dropout2D", "Dropout3D", "FeatureAlphaDropout"]
 
 
 class Dropout(Layer):
@@ -29,7 +29,7 @@ class Dropout(Layer):
         self.mode = mode
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
+        return F.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
 
     def extra_repr(self) -> str:
         return f"p={self.p}, axis={self.axis}, mode={self.mode}, inplace={self.inplace}"
@@ -44,7 +44,45 @@ class Dropout2D(Layer):
         self.data_format = data_format
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout2d(input, self.p, self.training, self.data_format)
+        return F.dropout2d(input, self.p, self.training, self.data_format)
 
     def extra_repr(self) -> str:
         return f"p={self.p}, data_format={self.data_format}"
+
+
+class Dropout3D(Layer):
+    """Sets each channel of each volume to zero with probability `p`."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+        self.data_format = data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout3d(input, self.p, self.training, self.data_format)
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, data_format={self.data_format}"
+
+
+class _SelfNormalizingDropout(Layer):
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"
+
+
+class AlphaDropout(_SelfNormalizingDropout):
+    """Dropout for `SELU` networks: it keeps a mean of zero and a variance of one."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.alpha_dropout(input, self.p, self.training)
+
+
+class FeatureAlphaDropout(_SelfNormalizingDropout):
+    """`AlphaDropout` of whole channels, along axis 1, of each sample."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.feature_alpha_dropout(input, self.p, self.training)
