@@ -47,11 +47,11 @@ def input_names(op, arguments):
     ]
 
 
-def differentiable(op, sample):
+def differentiable(op, sample, dtypes=FLOATING):
     """The positions, among `inputs_of`, that take a gradient."""
     with_rules = {name for rule in op.rules for name in rule.inputs}
     named = zip(input_names(op, sample), inputs_of(op, sample), strict=True)
-    return [i for i, (name, x) in enumerate(named) if name in with_rules and x.dtype in FLOATING]
+    return [i for i, (name, x) in enumerate(named) if name in with_rules and x.dtype in dtypes]
 
 
 def tensors_of(op, sample, needing_gradient=()):

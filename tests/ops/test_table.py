@@ -7,11 +7,11 @@ import pytest
 
 import oarlock
 from oarlock.core.interpreter import interpret
-from oarlock.core.op import Effect, Fusion
+from oarlock.core.op import ComplexGrads, Effect, Fusion
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import wrap
 from oarlock.core.tracing import trace
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, FLOATING, HALF
+from oarlock.foundation.dtypes import COMPLEX, COMPLEX128, FLOAT32, FLOAT64, FLOATING, HALF, INEXACT
 from oarlock.foundation.scalar import Expr, expressions
 from tests.ops import harness
 from tests.ops.harness import TOLERANCE, assert_close, call, inputs_of, results_and_gradients
@@ -214,6 +214,52 @@ def test_gradients_match_finite_differences(op, row):
             assert directional_derivative(op, sample, arrays, directions, used) == expected, plan
             checked += 1
     assert checked, "an op with gradient rules needs a float64 sample"
+
+
+def accepts(op, sample):
+    """Whether the op takes the sample's dtypes."""
+    try:
+        call(op, sample)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+@for_rows(lambda op, row: op.rules and op.complex_grads is not ComplexGrads.REFUSED)
+def test_complex_gradients_match_finite_differences(op, row):
+    generator, step = np.random.default_rng(0), 1e-6
+
+    def draw(x):
+        real, imaginary = generator.normal(size=(2, *x.shape))
+        return np.asarray(real + 1j * imaginary if x.dtype in COMPLEX else real)
+
+    def loss(sample, arrays, positions):
+        tensors = harness.tensors_of(op, harness.with_inputs(op, sample, arrays), positions)
+        out = call(op, sample, tensors)[0]
+        mixed = out * wrap(harness.weights_like(out._data) * (1 + 0.5j))
+        return mixed.real().sin().sum(), [tensors[position] for position in positions]
+
+    for given in row.samples:
+        tensors = (*inputs_of(op, given), call(op, given)[0]._data)
+        if not row.derivatives and not any(x.dtype in COMPLEX for x in tensors):
+            continue
+        moved = op.map_inputs(
+            lambda x: np.asarray(x + 0.1j * draw(x)) if x.dtype == FLOAT64 else x, given
+        )
+        sample = moved if accepts(op, moved) else given
+        arrays, positions = inputs_of(op, sample), harness.differentiable(op, sample, INEXACT)
+        if not positions or call(op, sample)[0]._data.dtype not in (FLOAT64, COMPLEX128):
+            continue
+        gradients = oarlock.grad(*loss(sample, arrays, positions), allow_unused=True)
+        for position, gradient in zip(positions, gradients, strict=True):
+            x, way = arrays[position], draw(arrays[position])
+            ahead, behind = (
+                loss(sample, [*arrays[:position], near, *arrays[position + 1 :]], ())[0].item()
+                for near in (np.asarray(x + step * way), np.asarray(x - step * way))
+            )
+            slope = 0 if gradient is None else np.vdot(gradient._data, way).real
+            tolerance = 1e-6 * row.slack
+            assert slope == pytest.approx((ahead - behind) / (2 * step), tolerance, tolerance)
 
 
 @for_rows(lambda op, row: op.is_composite)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
 
 Tensors: TypeAlias = "Tensor | Sequence[Tensor]"
@@ -44,7 +44,7 @@ def check_gradient(op: str, what: str, gradient: object, shape: Shape) -> None:
     """Raise unless `gradient` can be the gradient of a tensor of `shape`."""
     if not isinstance(gradient, Tensor):
         raise wrong_type(op, f"a Tensor or None for {what}", type(gradient).__name__)
-    if gradient._data.dtype not in FLOATING:
+    if gradient._data.dtype not in INEXACT:
         raise wrong_type(op, f"a floating tensor for {what}", gradient._data.dtype)
     if gradient._data.shape != shape:
         raise invalid(op, f"shape {list(shape)} for {what}", list(gradient.shape))

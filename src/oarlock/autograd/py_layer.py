@@ -28,7 +28,7 @@ from oarlock.core.ownership import exclusive
 from oarlock.core.tensor import Tensor, storage_of, wrap
 from oarlock.core.views import with_edge
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOATING, NumpyDType
+from oarlock.foundation.dtypes import INEXACT, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.ops.memory import clone, zeros
 
@@ -160,7 +160,7 @@ def _record(
     differentiable: dict[int, Tensor] = {}
     for position, tensor in enumerate(returned):
         data = tensor._data
-        if data.dtype not in FLOATING or _among(tensor, ctx._non_differentiable):
+        if data.dtype not in INEXACT or _among(tensor, ctx._non_differentiable):
             outputs.append(tensor if tensor._edge is None else views.detach(tensor))
             continue
         port = node.port(position, data.shape, data.dtype)

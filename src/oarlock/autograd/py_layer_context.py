@@ -19,7 +19,7 @@ from oarlock.core.node import Edges, Gradients, Leaf, Node
 from oarlock.core.saved import save
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import with_edge
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import unsupported, wrong_type
 
 __all__ = ["PyLayerContext"]
@@ -118,7 +118,7 @@ class Provenance:
         for reference, origin in self._origins:
             if reference() is tensor:
                 return origin
-        return "intermediate" if tensor._data.dtype in FLOATING else "known"
+        return "intermediate" if tensor._data.dtype in INEXACT else "known"
 
 
 def seal(ctx: PyLayerContext, provenance: Provenance, mode: Mode) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar, Unpack, cast
 
 from oarlock.core.generator import install
-from oarlock.core.op import Function, Fusion, Kind, Op, Options, Rule, parameter_names
+from oarlock.core.op import ComplexGrads, Function, Fusion, Kind, Op, Options, Rule, parameter_names
 from oarlock.core.registry import OPS
 
 F = TypeVar("F", bound=Function)
@@ -56,6 +56,8 @@ def complete(op: Op, grads: Grads | None) -> None:
         raise TypeError(f"op {op.name}: a view, and only a view, needs view_strides")
     if not 1 <= op.differentiable_outputs <= len(op.outputs):
         raise TypeError(f"op {op.name}: differentiable_outputs must count some of {op.outputs}")
+    if op.is_composite and op.complex_grads is ComplexGrads.HOLOMORPHIC:
+        raise TypeError(f"op {op.name}: a composite's body conjugates, so its rules must as well")
     if grads is not None:
         op.rules = _rules(op, grads)
     install(op)

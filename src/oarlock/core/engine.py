@@ -16,7 +16,7 @@ from oarlock.core.ownership import exclusive
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Dim, Shape, largest, same
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
 
 
@@ -245,7 +245,7 @@ def _sum_to_symbolic(grad: Tensor, wanted: Shape) -> Tensor:
 def _checked_replacement(grad: object, node: Node) -> Tensor:
     if not isinstance(grad, Tensor):
         raise wrong_type("gradient hook", "to return a Tensor or None", type(grad).__name__)
-    if grad._data.dtype not in FLOATING:
+    if grad._data.dtype not in INEXACT:
         raise wrong_type("gradient hook", "to return a floating tensor", grad._data.dtype)
     if grad._data.shape != node.shape:
         raise invalid("gradient hook", f"to return shape {list(node.shape)}", list(grad.shape))

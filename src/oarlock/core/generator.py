@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core import composites, mode, mutation, operands, saved, views
+from oarlock.core.complex_nodes import Conjugating, RealOnly
 from oarlock.core.junction import Junction
 from oarlock.core.node import Node
 from oarlock.core.op import Function, Op
@@ -23,7 +24,7 @@ from oarlock.core.registry import OPS
 from oarlock.core.source import derived_names, op_source, rule_name
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import settings
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import COMPLEX, FLOATING, INEXACT
 
 # Kernels follow IEEE 754 quietly, as Paddle's do. `np.errstate` would double a small op's cost.
 warnings.filterwarnings("ignore", category=RuntimeWarning, module=r"oarlock\.")
@@ -34,10 +35,14 @@ _lock = threading.RLock()
 _RUNTIME: dict[str, Any] = {
     "__name__": "oarlock.ops.generated",
     "BeyondFloat16": operands.BeyondFloat16,
+    "COMPLEX": COMPLEX,
+    "Conjugating": Conjugating,
     "FLOATING": FLOATING,
     "ForeignOperand": operands.ForeignOperand,
+    "INEXACT": INEXACT,
     "Junction": Junction,
     "Node": Node,
+    "RealOnly": RealOnly,
     "Tensor": Tensor,
     "apply_in_place": mutation.apply_in_place,
     "asarray": np.asarray,
@@ -52,7 +57,6 @@ _RUNTIME: dict[str, Any] = {
     "not_a_tensor": operands.not_a_tensor,
     "promote": operands.promote,
     "promote_pair": operands.promote_pair,
-    "refuse_complex_gradient": operands.refuse_complex_gradient,
     "save": saved.save,
     "view_data": views.view_data,
     "wrap": wrap,

@@ -61,6 +61,20 @@ class Autocast(enum.Enum):
     FULL = enum.auto()
 
 
+class ComplexGrads(enum.Enum):
+    """What becomes of the op's gradient rules when an input or an output is complex.
+
+    The gradient of z = a + ib is dL/da + i dL/db, as in Paddle.
+    """
+
+    # Backward raises.
+    REFUSED = enum.auto()
+    # The op is complex differentiable, so its real rules hold between two conjugations.
+    HOLOMORPHIC = enum.auto()
+    # The op is linear with real coefficients, or its rules conjugate for themselves.
+    AS_WRITTEN = enum.auto()
+
+
 class Kind(enum.Enum):
     """What a parameter holds, by its annotation. Any other annotation makes an attribute."""
 
@@ -103,6 +117,7 @@ class Options(TypedDict, total=False):
     operand_dtypes: DTypeSet
     overwrites: int
     only_moves: bool
+    complex_grads: ComplexGrads
     effects: Effect
     autocast: Autocast
     api: Api
@@ -132,6 +147,8 @@ class Op:
     overwrites: int = 0
     # The kernel copies elements without looking at them, so it can copy symbolic sizes too.
     only_moves: bool = False
+    # A view, or an op that only moves elements, need not say that its rules hold as written.
+    complex_grads: ComplexGrads = ComplexGrads.REFUSED
     effects: Effect = Effect.NONE
     autocast: Autocast = Autocast.FOLLOW_INPUTS
     api: Api | None = None
@@ -148,6 +165,8 @@ class Op:
 
     def __post_init__(self) -> None:
         self.name = self.declaration.__name__
+        if self.only_moves or self.fusion is Fusion.VIEW:
+            self.complex_grads = ComplexGrads.AS_WRITTEN
         kinds = {kind.value: kind for kind in Kind}
         annotations = self.declaration.__annotations__
         self.parameters = {}

@@ -15,7 +15,7 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import dtypes, promotion
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import COMPLEX, EXACT, FLOATING, INTEGER, NumpyDType
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.errors import invalid, wrong_type
 
 _PLAIN_NUMBERS = (float, int)
 # The normal numbers of float16.
@@ -41,12 +41,6 @@ def check_tensors(op: Op, parameter: str, values: Any) -> None:
     for value in values:
         if not isinstance(value, Tensor):
             raise not_a_tensor(op, parameter, value)
-
-
-def refuse_complex_gradient(op: Op, dtype: NumpyDType) -> None:
-    """Called for a result that cannot carry the gradient of its inputs. Integers just drop it."""
-    if dtype in COMPLEX:
-        raise unsupported(op.name, "a gradient through a complex result")
 
 
 def constant(number: complex, dtype: NumpyDType) -> Tensor:

@@ -11,7 +11,7 @@ from oarlock.core.mode import announce_change
 from oarlock.core.node import Leaf
 from oarlock.core.tensor import Tensor, storage_of, wrap
 from oarlock.core.views import Alias, alias_of, join
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid
 
 
@@ -57,7 +57,7 @@ def adopt_memory(name: str, x: Tensor, source: Tensor) -> None:
         announce_change(tensor, is_write=False)
     old, new = x._data, source._data
     changes_type = (old.shape, old.dtype) != (new.shape, new.dtype)
-    if changes_type and (not x.is_leaf or (x._edge is not None and new.dtype not in FLOATING)):
+    if changes_type and (not x.is_leaf or (x._edge is not None and new.dtype not in INEXACT)):
         needs = f"a value like {old.dtype}{list(old.shape)} for a tensor that needs a gradient"
         raise invalid(name, needs, f"{new.dtype}{list(new.shape)}")
     if x._alias is not None:
@@ -97,7 +97,7 @@ def _renew_leaf(x: Tensor) -> None:
     """After a change of shape or dtype: the hooks stay, and the old gradient no longer fits."""
     old, needs_gradient = x._leaf, x._edge is not None
     x._edge = x._cut_edge = x._leaf = None
-    if old is not None and x._data.dtype in FLOATING:
+    if old is not None and x._data.dtype in INEXACT:
         x._leaf = Leaf(x._data.shape, x._data.dtype)
         x._leaf.watchers = old.watchers
     if needs_gradient:

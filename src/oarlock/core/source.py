@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from oarlock.core.op import Fusion, Kind, Op, Rule
+from oarlock.core.op import ComplexGrads, Fusion, Kind, Op, Rule
+from oarlock.foundation.dtypes import COMPLEX
 
 # Python swaps the operands of these itself.
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+_COMPLEX_MIXINS = {ComplexGrads.REFUSED: "RealOnly", ComplexGrads.HOLOMORPHIC: "Conjugating"}
 
 
 def op_source(op: Op) -> str:
@@ -57,6 +59,7 @@ class _Writer:
         # The outputs that reach the node through ports. A lone output points at the node itself.
         self.ported = op.outputs[: op.differentiable_outputs] * (op.differentiable_outputs > 1)
         self.node = op.name.title().replace("_", "").replace(".", "") + "Grad"
+        self.complex_mixin = _COMPLEX_MIXINS.get(op.complex_grads)
         self.differentiable = [name for rule in op.rules for name in rule.inputs]
         needed = [need for rule in op.rules for need in rule.needs]
         if op.is_composite:
@@ -152,14 +155,9 @@ class _Writer:
             yield f"{name}_edge = {self._of_input(name, '{}._edge')}"
         yield f"if {self._any_edge(self.differentiable)}:"
         yield f"    {out}_dtype = {out}._data.dtype"
-        yield f"    if {out}_dtype not in FLOATING:"
-        yield f"        refuse_complex_gradient(op, {out}_dtype)"
-        yield f"        return {', '.join(self.op.outputs)}"
         edges = _tuple(self._spread(name, "edge") for name in self.differentiable)
-        if self.ported:
-            yield f"    node = {self.node}({edges})"
-        else:
-            yield f"    node = {self.node}()"
+        yield from _indent(self._new_node(edges if self.ported else ""))
+        if not self.ported:
             yield f"    node.edges = {edges}"
             yield f"    node.shape = {out}._data.shape"
             yield f"    node.dtype = {out}_dtype"
@@ -174,6 +172,31 @@ class _Writer:
             yield f"    node.attach({position}, {name})"
         if not self.ported:
             yield f"    {out}._edge = node"
+
+    def _new_node(self, arguments: str) -> Iterator[str]:
+        """An integer result carries no gradient, and complex numbers may need another node."""
+        if self.complex_mixin is None:
+            yield f"if {self.out}_dtype in INEXACT:"
+            yield f"    node = {self.node}({arguments})"
+        else:
+            yield f"if {' and '.join([f'{self.out}_dtype in FLOATING', *self._others_are_real()])}:"
+            yield f"    node = {self.node}({arguments})"
+            yield f"elif {self.out}_dtype in INEXACT:"
+            yield f"    node = Complex{self.node}({arguments})"
+        yield "else:"
+        yield f"    return {', '.join(self.op.outputs)}"
+
+    def _others_are_real(self) -> Iterator[str]:
+        """The tests that a real first output leaves open. A holomorphic op has none."""
+        op = self.op
+        for name in self.differentiable if op.complex_grads is ComplexGrads.REFUSED else ():
+            kind = self.kinds[name]
+            if kind is Kind.LIST:
+                yield f"all(item._data.dtype not in COMPLEX for item in {name})"
+            elif kind is not Kind.OPERAND or not COMPLEX.isdisjoint(op.operand_dtypes):
+                yield f"({name}_edge is None or {name}_edge.dtype not in COMPLEX)"
+        for name in self.ported[1:]:
+            yield f"({name} is None or {name}._data.dtype not in COMPLEX)"
 
     def _spread(self, name: str, suffix: str) -> str:
         return f"{'*' if self.kinds[name] is Kind.LIST else ''}{name}_{suffix}"
@@ -224,6 +247,9 @@ class _Writer:
         yield ""
         yield "    def backward(self, grad, edges):"
         yield from _indent(_indent(self._backward()))
+        if self.complex_mixin is not None:
+            yield from ("", "", f"class Complex{self.node}({self.complex_mixin}, {self.node}):")
+            yield "    __slots__ = ()"
 
     def _backward(self) -> Iterator[str]:
         op = self.op

@@ -12,8 +12,8 @@ from oarlock.core.node import Leaf, Node
 from oarlock.core.storage import Storage
 from oarlock.core.tensor_methods import TensorMethods
 from oarlock.foundation.dims import Dim
-from oarlock.foundation.dtypes import COMPLEX, FLOATING, DType, public_dtype
-from oarlock.foundation.errors import out_of_range, unsupported, wrong_type
+from oarlock.foundation.dtypes import INEXACT, DType, public_dtype
+from oarlock.foundation.errors import out_of_range, wrong_type
 
 if TYPE_CHECKING:
     from oarlock.core.views import Alias
@@ -162,9 +162,7 @@ class Tensor(TensorMethods):
 
     def _require_gradient(self) -> None:
         dtype = self._data.dtype
-        if dtype in COMPLEX:
-            raise unsupported("stop_gradient", "the gradient of a complex tensor")
-        if dtype not in FLOATING:
+        if dtype not in INEXACT:
             self._flagged = True
         elif self._cut_edge is not None:
             self._edge, self._cut_edge = self._cut_edge, None

@@ -88,6 +88,16 @@ def public_dtype(dtype: DTypeLike) -> DType:
     return _PUBLIC[numpy_dtype(dtype)]
 
 
+def real_dtype(dtype: NumpyDType) -> NumpyDType:
+    """The dtype of each part of a complex number. Any other dtype is returned as it is."""
+    return FLOAT32 if dtype == COMPLEX64 else FLOAT64 if dtype == COMPLEX128 else dtype
+
+
+def complex_dtype(dtype: NumpyDType) -> NumpyDType:
+    """The narrowest complex dtype that holds a floating or complex one."""
+    return COMPLEX128 if dtype in (FLOAT64, COMPLEX128) else COMPLEX64
+
+
 def describe(dtypes: DTypeSet) -> str:
     """A set of dtypes, for an error message."""
     return ", ".join(d.name for d in sorted(dtypes, key=lambda d: (d in INEXACT, d.num)))

@@ -20,7 +20,7 @@ from oarlock.core.registry import OPS
 from oarlock.core.saved import Constant
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import Tracer
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.jit.disguises import Disguises
 from oarlock.jit.errors import ConversionError, cannot_convert
 from oarlock.jit.outsiders import Outsider
@@ -194,7 +194,7 @@ class Capture(Tracer):
     def _through_region(self, value: Value, edges: Edges | None) -> Tensor:
         node = (
             None
-            if edges is None or value.dtype not in FLOATING
+            if edges is None or value.dtype not in INEXACT
             else _RegionNode(edges, value, self.refuse)
         )
         self._note(value, node)

@@ -10,7 +10,7 @@ from oarlock.core.graph import Value
 from oarlock.core.node import Identity, Leaf, Node
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import alias_of
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.jit.patterns import TensorLike
 
 _LINKS = ("_alias", "_leaf", "_cut_edge", "_unshared_writes")
@@ -43,7 +43,7 @@ class Outsider:
         leaf.lock = _Tripwire(on_grad)  # type: ignore[assignment]
         # The node that stands for the tensor's true one. Only a true leaf may refuse writes.
         self.node: Node | None = None
-        if value.dtype in FLOATING:
+        if value.dtype in INEXACT:
             is_leaf = not always_differentiable and (
                 self._edge is None or isinstance(self._edge, Leaf)
             )

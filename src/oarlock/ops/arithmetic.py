@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.core.op import Api
+from oarlock.core.op import Api, ComplexGrads
 from oarlock.core.tensor import Operand, Tensor
-from oarlock.foundation.dtypes import INEXACT, NUMERIC, REAL
+from oarlock.foundation.dtypes import COMPLEX, INEXACT, NUMERIC, REAL, real_dtype
 from oarlock.ops.comparison import where
 from oarlock.ops.elementwise import elementwise
 from oarlock.ops.rounding import sign
@@ -16,6 +16,7 @@ from oarlock.ops.rounding import sign
     np.add,
     grads={"x": lambda grad: grad, "y": lambda grad: grad},
     api=Api(operator="add", function=False),
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def add(x: Operand, y: Operand) -> Tensor:
     """The sum of `x` and `y`, element by element."""
@@ -26,6 +27,7 @@ def add(x: Operand, y: Operand) -> Tensor:
     grads={"x": lambda grad: grad, "y": lambda grad: -grad},
     operand_dtypes=NUMERIC,
     api=Api(operator="sub", function=False),
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def subtract(x: Operand, y: Operand) -> Tensor:
     """`x` minus `y`, element by element."""
@@ -35,6 +37,7 @@ def subtract(x: Operand, y: Operand) -> Tensor:
     np.multiply,
     grads={"x": lambda grad, y: grad * y, "y": lambda grad, x: grad * x},
     api=Api(operator="mul", in_place=True, out=True),
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def multiply(x: Operand, y: Operand) -> Tensor:
     """The product of `x` and `y`, element by element."""
@@ -45,6 +48,7 @@ def multiply(x: Operand, y: Operand) -> Tensor:
     grads={"x": lambda grad, y: grad / y, "y": lambda grad, x, y: -grad * (x / y) / y},
     operand_dtypes=INEXACT,
     api=Api(operator="truediv", function=False),
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def divide(x: Operand, y: Operand) -> Tensor:
     """`x` over `y`, element by element. Integers give floats."""
@@ -55,6 +59,7 @@ def divide(x: Operand, y: Operand) -> Tensor:
     grads={"x": lambda grad: -grad},
     operand_dtypes=NUMERIC,
     api=Api(operator="neg", in_place=True),
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def neg(x: Operand) -> Tensor:
     """Each element with its sign flipped."""
@@ -68,6 +73,7 @@ def neg(x: Operand) -> Tensor:
         "bias": lambda grad: grad,
     },
     operand_dtypes=NUMERIC,
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def scale(x: Operand, factor: Operand, bias: Operand) -> Tensor:
     """`x * factor + bias`, element by element."""
@@ -78,6 +84,7 @@ def scale(x: Operand, factor: Operand, bias: Operand) -> Tensor:
     grads={"x": lambda grad, x: grad * (x + x)},
     operand_dtypes=NUMERIC,
     api=Api(in_place=True),
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def square(x: Operand) -> Tensor:
     """Each element times itself."""
@@ -88,16 +95,27 @@ def square(x: Operand) -> Tensor:
     grads={"x": lambda grad, out: -grad * out * out},
     operand_dtypes=INEXACT,
     api=Api(in_place=True),
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def reciprocal(x: Operand) -> Tensor:
     """One over each element."""
 
 
+def direction(x: Tensor) -> Tensor:
+    """`x` over its magnitude, or zero. Unlike `sign`, it has a gradient if `x` is complex."""
+    if x._data.dtype not in COMPLEX:
+        return sign(x)
+    is_zero = x == 0
+    return where(is_zero, 0, x / where(is_zero, 1, abs(x)))
+
+
 @elementwise(
     np.absolute,
-    grads={"x": lambda grad, x: grad * sign(x)},
-    operand_dtypes=REAL,
+    grads={"x": lambda grad, x: grad * direction(x)},
+    result_dtype=real_dtype,
+    operand_dtypes=NUMERIC,
     api=Api(operator="abs", in_place=True, out=True),
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def abs(x: Operand) -> Tensor:
     """The magnitude of each element."""

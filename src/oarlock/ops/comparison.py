@@ -8,7 +8,7 @@ import numpy as np
 
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.core.declare import primitive
-from oarlock.core.op import Api, Fusion, TensorType, Typed
+from oarlock.core.op import Api, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import BOOL, EXACT, REAL
 from oarlock.foundation.errors import invalid
@@ -141,6 +141,7 @@ def _choose(condition: Any, x: Any, y: Any) -> Any:
     },
     fusion=Fusion.ELEMENTWISE,
     scalar=_choose,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def where(condition: Tensor, x: Operand, y: Operand) -> Tensor:
     """`x` where `condition` holds, and `y` elsewhere."""

@@ -18,7 +18,7 @@ def elementwise(
     /,
     *,
     grads: Grads | None,
-    result_dtype: NumpyDType | None = None,
+    result_dtype: NumpyDType | Callable[[NumpyDType], NumpyDType] | None = None,
     check: Callable[..., None] | None = None,
     **options: Unpack[Options],
 ) -> Callable[[F], F]:
@@ -31,6 +31,8 @@ def elementwise(
     def declare(declaration: F) -> F:
         def infer(*operands: Typed) -> TensorType:
             shape = broadcast_shapes(declaration.__name__, *(x.shape for x in operands))
+            if callable(result_dtype):
+                return TensorType(shape, result_dtype(operands[0].dtype))
             return TensorType(shape, operands[0].dtype if result_dtype is None else result_dtype)
 
         options["fusion"] = Fusion.ELEMENTWISE

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.declare import primitive
-from oarlock.core.op import TensorType, Typed
+from oarlock.core.op import ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid, out_of_range
-from oarlock.ops.activation import where_positive
-from oarlock.ops.memory import cast, zeros
+from oarlock.ops.comparison import where
+from oarlock.ops.memory import zeros
 from oarlock.ops.shape_rules import (
     broadcast_shapes,
     require_broadcasts_to,
@@ -54,6 +54,7 @@ def _take_kernel(x: Array, indices: Sequence[Array]) -> Array:
         "x": lambda grad, x_shape, x_dtype, indices: add_at(zeros(x_shape, x_dtype), indices, grad),
         "indices": None,
     },
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def take_at(x: Tensor, indices: Sequence[Tensor]) -> Tensor:
     """`x[i, j, ...]` for broadcast index tensors over the leading axes. Negatives count back."""
@@ -78,6 +79,7 @@ def _add_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
         "value": lambda grad, indices: take_at(grad, indices),
     },
     overwrites=1,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def add_at(x: Tensor, indices: Sequence[Tensor], value: Tensor) -> Tensor:
     """`x` with `value` added where `take_at` would read. Repeated positions add up."""
@@ -92,8 +94,7 @@ def _put_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
 
 
 def _put_value_grad(grad: Tensor, indices: Sequence[Tensor], x_shape: Shape) -> Tensor:
-    survived = cast(last_writes(indices, x_shape), grad._data.dtype)
-    return where_positive(take_at(grad, indices), survived)
+    return where(last_writes(indices, x_shape), take_at(grad, indices), 0)
 
 
 @primitive(
@@ -105,6 +106,7 @@ def _put_value_grad(grad: Tensor, indices: Sequence[Tensor], x_shape: Shape) -> 
         "value": _put_value_grad,
     },
     overwrites=1,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def put_at(x: Tensor, indices: Sequence[Tensor], value: Tensor) -> Tensor:
     """`x` with `value` written where `take_at` would read. At a repeated position the last wins."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.backends.cpu import copies
 from oarlock.core.declare import primitive
-from oarlock.core.op import Effect, Fusion, TensorType, Typed
+from oarlock.core.op import ComplexGrads, Effect, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
@@ -35,7 +35,7 @@ def stop_gradient(x: Tensor) -> Tensor:
 
 def _infer_rerouted(x: Typed, carrier: Typed) -> TensorType:
     require_shape("with_gradient_of", "a carrier", carrier, x.shape)
-    return TensorType(x.shape, shared_dtype("with_gradient_of", dtypes.FLOATING, x, carrier))
+    return TensorType(x.shape, shared_dtype("with_gradient_of", dtypes.INEXACT, x, carrier))
 
 
 @primitive(
@@ -44,6 +44,7 @@ def _infer_rerouted(x: Typed, carrier: Typed) -> TensorType:
     grads={"x": None, "carrier": lambda grad: grad},
     fusion=Fusion.ELEMENTWISE,
     scalar=lambda x, carrier: x,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def with_gradient_of(x: Tensor, carrier: Tensor) -> Tensor:
     """The values of `x`, at the place of `carrier` in the autograd graph."""

@@ -6,7 +6,7 @@ import math
 
 from oarlock.backends.cpu import matmul as kernels
 from oarlock.core.declare import primitive
-from oarlock.core.op import Autocast, Fusion, TensorType, Typed
+from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
@@ -59,6 +59,7 @@ def _y_grad(
     grads={"x": _x_grad, "y": _y_grad},
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
     """The product of the matrices in the last two axes. The other axes broadcast."""
@@ -89,6 +90,7 @@ def _linear_x_grad(grad: Tensor, weight: Tensor, x_shape: Shape) -> Tensor:
     },
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`x @ weight + bias`, with the bias added while the product is still in registers."""

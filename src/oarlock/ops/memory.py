@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.backends.cpu import copies
 from oarlock.backends.cpu.elementwise import update_kernel
 from oarlock.core.declare import primitive
-from oarlock.core.op import Fusion, TensorType, Typed
+from oarlock.core.op import ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
@@ -144,7 +144,7 @@ def count(length: int, start: float, step: float, dtype: NumpyDType) -> Tensor:
 
 def _infer_add_to(total: Typed, addend: Typed) -> TensorType:
     require_shape("add_to", "an addend", addend, total.shape)
-    return TensorType(total.shape, shared_dtype("add_to", dtypes.FLOATING, total, addend))
+    return TensorType(total.shape, shared_dtype("add_to", dtypes.INEXACT, total, addend))
 
 
 @primitive(
@@ -154,6 +154,7 @@ def _infer_add_to(total: Typed, addend: Typed) -> TensorType:
     fusion=Fusion.ELEMENTWISE,
     scalar=np.add,
     overwrites=1,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def add_to(total: Tensor, addend: Tensor) -> Tensor:
     """`total + addend`, with a kernel that needs no new memory. Leaves accumulate with it."""

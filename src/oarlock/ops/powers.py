@@ -6,7 +6,7 @@ import numpy as np
 
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.core.declare import primitive
-from oarlock.core.op import Autocast, Fusion, TensorType, Typed
+from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import FLOATING, INTEGER, NUMERIC, Array
 from oarlock.foundation.errors import invalid
@@ -33,6 +33,7 @@ def _base_grad(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     check=_check_exponent,
     operand_dtypes=NUMERIC,
     autocast=Autocast.FULL,
+    complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def pow(x: Operand, y: Operand) -> Tensor:
     """`x` to the power of `y`, element by element."""

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.declare import primitive
-from oarlock.core.op import Autocast, Fusion, TensorType, Typed
+from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import Array
+from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import invalid
+from oarlock.foundation.promotion import widest
 from oarlock.foundation.scalar import averaging
 from oarlock.ops.comparison import equal, where
 from oarlock.ops.memory import broadcast, cast, full
@@ -34,6 +35,11 @@ def unreduce(reduced: Tensor, shape: Shape, axes: tuple[int, ...]) -> Tensor:
     return reshaped(reduced, reduced_shape(shape, axes, keepdim=True))
 
 
+def in_double(dtype: NumpyDType) -> NumpyDType:
+    """The dtype in which a long total of `dtype` does not drift."""
+    return dtype if dtype in dtypes.EXACT else widest(dtype, dtypes.FLOAT64)
+
+
 def _infer_sum(x: Typed, axes: tuple[int, ...], keepdim: bool) -> TensorType:
     require_axes("sum", axes, x.ndim)
     require_dtype("sum", "a tensor", x, dtypes.NUMERIC)
@@ -44,8 +50,8 @@ def _sum_kernel(x: Any, axes: tuple[int, ...], keepdim: bool) -> Any:
     # NumPy adds pairwise only along contiguous memory; elsewhere narrow sums would drift.
     is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
     is_short = x.size <= 1024 or math.prod([x.shape[axis] for axis in axes]) <= 1024
-    if x.dtype in dtypes.HALF or (x.dtype == dtypes.FLOAT32 and not (is_pairwise or is_short)):
-        return x.sum(axes, dtypes.FLOAT64, keepdims=keepdim).astype(x.dtype)
+    if x.dtype in dtypes.HALF or (not (is_pairwise or is_short) and x.dtype in dtypes.INEXACT):
+        return x.sum(axes, in_double(x.dtype), keepdims=keepdim).astype(x.dtype)
     return x.sum(axes, x.dtype, keepdims=keepdim)
 
 
@@ -56,6 +62,7 @@ def _sum_kernel(x: Any, axes: tuple[int, ...], keepdim: bool) -> Any:
     fusion=Fusion.REDUCTION,
     scalar=np.add,
     autocast=Autocast.FULL,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def sum(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
     """The sum over `axes`, in the dtype of `x`."""
@@ -87,6 +94,7 @@ def _mean_grad(grad: Tensor, x_shape: Shape, axes: tuple[int, ...]) -> Tensor:
     fusion=Fusion.REDUCTION,
     scalar=averaging,
     autocast=Autocast.FULL,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def mean(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
     """The average over `axes`."""
@@ -158,8 +166,7 @@ def _infer_cumsum(x: Typed, axis: int) -> TensorType:
 
 def _cumsum_kernel(x: Array, axis: int) -> Array:
     # A running total is never added pairwise, so a narrow one would drift.
-    total_dtype = dtypes.FLOAT64 if x.dtype in dtypes.FLOATING else x.dtype
-    return x.cumsum(axis, total_dtype).astype(x.dtype, copy=False)
+    return x.cumsum(axis, in_double(x.dtype)).astype(x.dtype, copy=False)
 
 
 @primitive(
@@ -167,6 +174,7 @@ def _cumsum_kernel(x: Array, axis: int) -> Array:
     kernel=_cumsum_kernel,
     grads={"x": lambda grad, axis: reversed_along(cumsum(reversed_along(grad, axis), axis), axis)},
     autocast=Autocast.FULL,
+    complex_grads=ComplexGrads.AS_WRITTEN,
 )
 def cumsum(x: Tensor, axis: int) -> Tensor:
     """The running total along `axis`."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from oarlock.core.op import Api
 from oarlock.core.tensor import Operand, Tensor
-from oarlock.foundation.dtypes import FLOATING, INTEGER, REAL, Array
+from oarlock.foundation.dtypes import FLOATING, INTEGER, NUMERIC, REAL, Array
 from oarlock.foundation.errors import invalid
 from oarlock.ops.elementwise import elementwise
 from oarlock.ops.memory import zeros
@@ -15,9 +15,9 @@ _API = Api(in_place=True, out=True)
 _FLAT = {"x": lambda x_shape, x_dtype: zeros(x_shape, x_dtype)}
 
 
-@elementwise(np.sign, grads=_FLAT, operand_dtypes=REAL, api=Api(out=True))
+@elementwise(np.sign, grads=_FLAT, operand_dtypes=NUMERIC, api=Api(out=True))
 def sign(x: Operand) -> Tensor:
-    """-1, 0 or 1, by the sign of each element."""
+    """-1, 0 or 1, by the sign of each element. A complex one is divided by its magnitude."""
 
 
 @elementwise(np.floor, grads=_FLAT, operand_dtypes=REAL, api=_API)

@@ -7,28 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core.op import Api, Autocast
+from oarlock.core.op import Api, Autocast, ComplexGrads, Options
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import FLOATING, INEXACT
 from oarlock.ops.comparison import where
 from oarlock.ops.elementwise import elementwise
 
-_API = Api(in_place=True, out=True)
-
-
-@elementwise(
-    np.tanh,
-    grads={"x": lambda grad, out: grad * (1 - out * out)},
-    operand_dtypes=INEXACT,
-    api=_API,
+_ANALYTIC = Options(
+    operand_dtypes=INEXACT, complex_grads=ComplexGrads.HOLOMORPHIC, api=Api(in_place=True, out=True)
 )
+
+
+@elementwise(np.tanh, grads={"x": lambda grad, out: grad * (1 - out * out)}, **_ANALYTIC)
 def tanh(x: Operand) -> Tensor:
     """The hyperbolic tangent of each element."""
 
 
-@elementwise(
-    np.sqrt, grads={"x": lambda grad, out: grad / (2 * out)}, operand_dtypes=INEXACT, api=_API
-)
+@elementwise(np.sqrt, grads={"x": lambda grad, out: grad / (2 * out)}, **_ANALYTIC)
 def sqrt(x: Operand) -> Tensor:
     """The square root of each element."""
 
@@ -36,42 +31,25 @@ def sqrt(x: Operand) -> Tensor:
 @elementwise(
     lambda x: 1 / np.sqrt(x),
     grads={"x": lambda grad, out: grad * -0.5 * out * out * out},
-    operand_dtypes=INEXACT,
-    api=_API,
+    **_ANALYTIC,
 )
 def rsqrt(x: Operand) -> Tensor:
     """One over the square root of each element."""
 
 
-@elementwise(
-    np.exp,
-    grads={"x": lambda grad, out: grad * out},
-    operand_dtypes=INEXACT,
-    autocast=Autocast.FULL,
-    api=_API,
-)
+@elementwise(np.exp, grads={"x": lambda grad, out: grad * out}, autocast=Autocast.FULL, **_ANALYTIC)
 def exp(x: Operand) -> Tensor:
     """e to the power of each element."""
 
 
 @elementwise(
-    np.expm1,
-    grads={"x": lambda grad, x: grad * exp(x)},
-    operand_dtypes=INEXACT,
-    autocast=Autocast.FULL,
-    api=_API,
+    np.expm1, grads={"x": lambda grad, x: grad * exp(x)}, autocast=Autocast.FULL, **_ANALYTIC
 )
 def expm1(x: Operand) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
 
 
-@elementwise(
-    np.log,
-    grads={"x": lambda grad, x: grad / x},
-    operand_dtypes=INEXACT,
-    autocast=Autocast.FULL,
-    api=_API,
-)
+@elementwise(np.log, grads={"x": lambda grad, x: grad / x}, autocast=Autocast.FULL, **_ANALYTIC)
 def log(x: Operand) -> Tensor:
     """The natural logarithm of each element."""
 
@@ -79,9 +57,8 @@ def log(x: Operand) -> Tensor:
 @elementwise(
     np.log2,
     grads={"x": lambda grad, x: grad / (x * math.log(2))},
-    operand_dtypes=INEXACT,
     autocast=Autocast.FULL,
-    api=_API,
+    **_ANALYTIC,
 )
 def log2(x: Operand) -> Tensor:
     """The base-2 logarithm of each element."""
@@ -90,20 +67,15 @@ def log2(x: Operand) -> Tensor:
 @elementwise(
     np.log10,
     grads={"x": lambda grad, x: grad / (x * math.log(10))},
-    operand_dtypes=INEXACT,
     autocast=Autocast.FULL,
-    api=_API,
+    **_ANALYTIC,
 )
 def log10(x: Operand) -> Tensor:
     """The base-10 logarithm of each element."""
 
 
 @elementwise(
-    np.log1p,
-    grads={"x": lambda grad, x: grad / (1 + x)},
-    operand_dtypes=INEXACT,
-    autocast=Autocast.FULL,
-    api=_API,
+    np.log1p, grads={"x": lambda grad, x: grad / (1 + x)}, autocast=Autocast.FULL, **_ANALYTIC
 )
 def log1p(x: Operand) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
@@ -112,87 +84,63 @@ def log1p(x: Operand) -> Tensor:
 @elementwise(
     lambda x: 1 / (1 + np.exp(-x)),
     grads={"x": lambda grad, out: grad * out * (1 - out)},
-    operand_dtypes=INEXACT,
-    api=_API,
+    **_ANALYTIC,
 )
 def sigmoid(x: Operand) -> Tensor:
     """The logistic function of each element."""
 
 
-@elementwise(np.sin, grads={"x": lambda grad, x: grad * cos(x)}, operand_dtypes=INEXACT, api=_API)
+@elementwise(np.sin, grads={"x": lambda grad, x: grad * cos(x)}, **_ANALYTIC)
 def sin(x: Operand) -> Tensor:
     """The sine of each element."""
 
 
-@elementwise(np.cos, grads={"x": lambda grad, x: -grad * sin(x)}, operand_dtypes=INEXACT, api=_API)
+@elementwise(np.cos, grads={"x": lambda grad, x: -grad * sin(x)}, **_ANALYTIC)
 def cos(x: Operand) -> Tensor:
     """The cosine of each element."""
 
 
-@elementwise(
-    np.tan, grads={"x": lambda grad, out: grad * (1 + out * out)}, operand_dtypes=INEXACT, api=_API
-)
+@elementwise(np.tan, grads={"x": lambda grad, out: grad * (1 + out * out)}, **_ANALYTIC)
 def tan(x: Operand) -> Tensor:
     """The tangent of each element."""
 
 
-@elementwise(
-    np.arcsin,
-    grads={"x": lambda grad, x: grad * rsqrt((1 - x) * (1 + x))},
-    operand_dtypes=INEXACT,
-    api=_API,
-)
+@elementwise(np.arcsin, grads={"x": lambda grad, x: grad * rsqrt((1 - x) * (1 + x))}, **_ANALYTIC)
 def asin(x: Operand) -> Tensor:
     """The inverse sine of each element."""
 
 
-@elementwise(
-    np.arccos,
-    grads={"x": lambda grad, x: -grad * rsqrt((1 - x) * (1 + x))},
-    operand_dtypes=INEXACT,
-    api=_API,
-)
+@elementwise(np.arccos, grads={"x": lambda grad, x: -grad * rsqrt((1 - x) * (1 + x))}, **_ANALYTIC)
 def acos(x: Operand) -> Tensor:
     """The inverse cosine of each element."""
 
 
-@elementwise(
-    np.arctan, grads={"x": lambda grad, x: grad / (1 + x * x)}, operand_dtypes=INEXACT, api=_API
-)
+@elementwise(np.arctan, grads={"x": lambda grad, x: grad / (1 + x * x)}, **_ANALYTIC)
 def atan(x: Operand) -> Tensor:
     """The inverse tangent of each element."""
 
 
-@elementwise(np.sinh, grads={"x": lambda grad, x: grad * cosh(x)}, operand_dtypes=INEXACT, api=_API)
+@elementwise(np.sinh, grads={"x": lambda grad, x: grad * cosh(x)}, **_ANALYTIC)
 def sinh(x: Operand) -> Tensor:
     """The hyperbolic sine of each element."""
 
 
-@elementwise(np.cosh, grads={"x": lambda grad, x: grad * sinh(x)}, operand_dtypes=INEXACT, api=_API)
+@elementwise(np.cosh, grads={"x": lambda grad, x: grad * sinh(x)}, **_ANALYTIC)
 def cosh(x: Operand) -> Tensor:
     """The hyperbolic cosine of each element."""
 
 
-@elementwise(
-    np.arcsinh, grads={"x": lambda grad, out: grad / cosh(out)}, operand_dtypes=INEXACT, api=_API
-)
+@elementwise(np.arcsinh, grads={"x": lambda grad, out: grad / cosh(out)}, **_ANALYTIC)
 def asinh(x: Operand) -> Tensor:
     """The inverse hyperbolic sine of each element."""
 
 
-@elementwise(
-    np.arccosh, grads={"x": lambda grad, out: grad / sinh(out)}, operand_dtypes=INEXACT, api=_API
-)
+@elementwise(np.arccosh, grads={"x": lambda grad, out: grad / sinh(out)}, **_ANALYTIC)
 def acosh(x: Operand) -> Tensor:
     """The inverse hyperbolic cosine of each element."""
 
 
-@elementwise(
-    np.arctanh,
-    grads={"x": lambda grad, x: grad / ((1 - x) * (1 + x))},
-    operand_dtypes=INEXACT,
-    api=_API,
-)
+@elementwise(np.arctanh, grads={"x": lambda grad, x: grad / ((1 - x) * (1 + x))}, **_ANALYTIC)
 def atanh(x: Operand) -> Tensor:
     """The inverse hyperbolic tangent of each element."""
 

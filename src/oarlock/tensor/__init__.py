@@ -4,6 +4,7 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.tensor import keywords as _keywords
+from oarlock.tensor.complex_numbers import *
 from oarlock.tensor.contraction import *
 from oarlock.tensor.conversion import *
 from oarlock.tensor.copying import *

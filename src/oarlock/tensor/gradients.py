@@ -16,7 +16,7 @@ from oarlock.core import accumulation, mutation, rebinding, views
 from oarlock.core.known_values import require_eager
 from oarlock.core.node import Leaf, Node
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.dtypes import FLOATING
+from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.ops.memory import cast
 from oarlock.tensor.binding import attach, method
@@ -84,7 +84,7 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
         check_gradient("grad", "the gradient", grad, self._data.shape)
         if self._leaf is None:
             dtype = self._data.dtype
-            if not self.is_leaf or dtype not in FLOATING:
+            if not self.is_leaf or dtype not in INEXACT:
                 got = f"a {'leaf' if self.is_leaf else 'computed'} tensor of {dtype}"
                 raise invalid("grad", "a floating leaf tensor to hold a gradient", got)
             self._leaf = Leaf(self._data.shape, dtype)

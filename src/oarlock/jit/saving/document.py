@@ -6,7 +6,6 @@ import typing
 from collections.abc import Mapping
 from typing import Any
 
-from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
 from oarlock.jit.saving import fields
 from oarlock.jit.saving.arrays import ArrayWriter, read_arrays
@@ -72,8 +71,7 @@ def _read_weight(data: Any, arrays: Mapping[str, Array]) -> Weight:
     if role not in typing.get_args(Role):
         raise malformed("the role of a weight", role)
     array = fields.named("an array", keys[0], arrays)
-    if expect(bool, "trainable", trainable) and array.dtype in dtypes.COMPLEX:
-        raise malformed("a complex weight to be frozen", keys[0])
+    expect(bool, "trainable", trainable)
     return Weight(tuple(keys), expect(str, "a name", name), role, trainable, array)
 
 
