@@ -90,22 +90,9 @@ def test_a_stray_stop_iteration_does_not_end_the_epoch_quietly():
         list(io.DataLoader(Broken()))
 
 
-def test_workers_warn_once(python):
-    program = """if True:
-        from oarlock.io import DataLoader
-        print(len(list(DataLoader(range(4), num_workers=2))))
-        print(len(list(DataLoader(range(3), num_workers=4))))
-    """
-    result = python("-c", program)
-    assert result.stdout == "4\n3\n"
-    assert result.stderr.count("loads data in the main process") == 1
-
-
 @pytest.mark.parametrize(
     "options",
     [
-        {"num_workers": 1, "worker_init_fn": print},
-        {"num_workers": 1, "timeout": 5},
         {"places": ["gpu:0"]},
         {"feed_list": ["x"]},
     ],

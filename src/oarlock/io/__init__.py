@@ -12,7 +12,7 @@ from oarlock.io.dataset import (
     TensorDataset,
     random_split,
 )
-from oarlock.io.loader import DataLoader, get_worker_info
+from oarlock.io.loader import DataLoader
 from oarlock.io.sampler import (
     RandomSampler,
     Sampler,
@@ -20,6 +20,7 @@ from oarlock.io.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+from oarlock.io.worker import get_worker_info
 
 __all__ = [
     "BatchSampler",

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-import warnings
+import contextlib
+import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from oarlock.foundation.errors import invalid, unsupported
+from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.io.arguments import count, flag
-from oarlock.io.batch_sampler import BatchSampler, batches_of
-from oarlock.io.collate import as_tensors, default_collate_fn, default_convert_fn
+from oarlock.io.batch_sampler import BatchSampler
 from oarlock.io.dataset import IterableDataset, NoLength
+from oarlock.io.reading import Exhausted, Reader
+
+if TYPE_CHECKING:
+    from oarlock.io.workers import Workers
 
 _OP = "DataLoader"
 
 
-def get_worker_info() -> None:
-    """None, which tells a dataset that it is being read in the main process."""
-
-
 class DataLoader:
-    """Iterates over `dataset` in batches of tensors, which it loads in the calling process.
+    """Iterates over `dataset` in batches of tensors. `batch_size=None` takes samples as batches.
 
-    `batch_size=None` takes each sample as a finished batch. `use_buffer_reader`,
-    `reader_buffer_size`, `prefetch_factor`, `use_shared_memory` and `persistent_workers` tune
-    background loading, so they change no result. Nor does `return_list` in a dynamic graph.
+    With `num_workers`, that many processes each keep `prefetch_factor` batches ready, and a wait of
+    over `timeout` seconds for one is an error. `use_buffer_reader` and `reader_buffer_size` concern
+    copies to a device, and `return_list` static graphs, so they change nothing.
     """
 
     def __init__(
@@ -70,9 +70,20 @@ class DataLoader:
             self.batch_sampler = BatchSampler(dataset, None, shuffle, self.batch_size, drop_last)
         elif shuffle or drop_last:
             raise invalid(_OP, "a batch_size to go with shuffle or drop_last", None)
-        if count(_OP, "num_workers", num_workers, minimum=0):
-            _do_without_workers(timeout, worker_init_fn)
-        self.num_workers = 0
+        self.num_workers = count(_OP, "num_workers", num_workers, minimum=0)
+        self.prefetch_factor = count(_OP, "prefetch_factor", prefetch_factor)
+        self.use_shared_memory = flag(_OP, "use_shared_memory", use_shared_memory)
+        if not timeout >= 0:
+            raise invalid(_OP, "a timeout that is not negative", timeout)
+        if worker_init_fn is not None and not callable(worker_init_fn):
+            raise wrong_type(_OP, "a function for worker_init_fn", repr(worker_init_fn))
+        self.timeout = timeout
+        self.worker_init_fn = worker_init_fn
+        self._persistent_workers = flag(_OP, "persistent_workers", persistent_workers)
+        self._idle_workers: Workers | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle_workers": None}
 
     def __iter__(self) -> _Pass:
         return _Pass(self)
@@ -87,19 +98,40 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def _batches(self) -> Iterator[Any]:
-        dataset = self.dataset
-        groups: Iterator[Any]
-        if self.batch_sampler is not None:
-            groups = ([dataset[index] for index in indices] for indices in self.batch_sampler)
-        elif not isinstance(dataset, IterableDataset):
-            groups = (dataset[index] for index in range(len(dataset)))
-        elif self.batch_size is not None:
-            groups = batches_of(dataset, self.batch_size, self.drop_last)
-        else:
-            groups = iter(dataset)
-        is_batched = self.batch_sampler is not None or self.batch_size is not None
-        collate = self.collate_fn or (default_collate_fn if is_batched else default_convert_fn)
-        return (as_tensors(collate(group)) for group in groups)
+        """None when the work has begun, and then the batches."""
+        reader = Reader(
+            self.dataset, self.batch_sampler, self.batch_size, self.drop_last, self.collate_fn
+        )
+        if self.num_workers:
+            yield from self._batches_from_workers(reader)
+            return
+        yield None
+        for request in reader.requests(1):
+            if (batch := reader.read(request)) is Exhausted:
+                return
+            yield batch
+
+    def _batches_from_workers(self, reader: Reader) -> Iterator[Any]:
+        # Here, because `multiprocessing` is slow to import.
+        from oarlock.io.workers import Workers
+
+        # A pass has its workers to itself, so passes may overlap.
+        workers, self._idle_workers = self._idle_workers, None
+        if workers is None or workers.owner != os.getpid():
+            options = self.worker_init_fn, self.prefetch_factor, self.use_shared_memory
+            workers = Workers(reader, self.num_workers, *options)
+        is_sound = False
+        try:
+            with contextlib.suppress(GeneratorExit):
+                batches = workers.begin(reader, self.timeout)
+                yield None
+                yield from batches
+            is_sound = True
+        finally:
+            if is_sound and self._persistent_workers:
+                self._idle_workers = workers
+            else:
+                workers.close()
 
 
 class _Pass(Iterator[Any]):
@@ -108,6 +140,7 @@ class _Pass(Iterator[Any]):
     def __init__(self, loader: DataLoader) -> None:
         self._loader = loader
         self._batches = loader._batches()
+        next(self._batches)
 
     def __next__(self) -> Any:
         return next(self._batches)
@@ -120,15 +153,3 @@ def _require_cpu(places: Any) -> None:
     for place in places if isinstance(places, list | tuple) else [places]:
         if place is not None and str(place) not in ("cpu", "Place(cpu)"):
             raise unsupported(_OP, f"loading onto {place}")
-
-
-def _do_without_workers(timeout: float, worker_init_fn: object) -> None:
-    if worker_init_fn is not None or timeout:
-        option = "timeout" if timeout else "worker_init_fn"
-        raise unsupported(_OP, f"{option}, which needs worker processes,")
-    # Python shows a warning once for each place that it is attributed to, so that place is here.
-    warnings.warn(
-        "DataLoader: Oarlock has no worker processes, so it loads data in the main process, "
-        "as with num_workers=0",
-        stacklevel=1,
-    )
