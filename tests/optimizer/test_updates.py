@@ -253,7 +253,6 @@ def test_clipping_comes_before_weight_decay():
         (lambda p: SGD(0.1, [p], weight_decay="l2"), TypeError, "weight_decay"),
         (lambda p: SGD(0.1, [{"params": [p]}] * 2), ValueError, "one group only"),
         (lambda p: SGD(0.1, [{"weights": [p]}]), ValueError, "with 'params'"),
-        (lambda p: SGD(0.1, [parameter(1, "float16")]), NotImplementedError, "float16"),
         (lambda p: Momentum(0.1, [p], [p]), TypeError, "a number for 'momentum'"),
         (lambda p: Adam(beta2=1.0, parameters=[p]), ValueError, r"beta2 in \[0, 1\)"),
         (lambda p: AdamW(parameters=[p], weight_decay=L2Decay(1)), TypeError, "weight_decay"),

@@ -23,15 +23,16 @@ from oarlock.ops.shape_rules import require_dtype, require_shape, shared_dtype
 TRAINABLE = dtypes.FLOATING - dtypes.HALF
 
 
-def _update(rule: ScalarRule, *, overwrites: int) -> Callable[[F], F]:
-    """Declare an op of `overwrites` tensors to update, then a gradient, then numbers."""
+def update_op(rule: ScalarRule, *, overwrites: int) -> Callable[[F], F]:
+    """Declare an op of `overwrites` tensors to update, then tensors to read, then numbers."""
 
     def declare(declaration: F) -> F:
         name = declaration.__name__
+        other_tensors = [*declaration.__annotations__.values()][1:-1].count("Tensor")
 
         def infer(parameter: Typed, *others: Any) -> Any:
             result = shape, dtype = TensorType(parameter.shape, parameter.dtype)
-            for other in others[:overwrites]:
+            for other in others[:other_tensors]:
                 if other.shape != shape or other.dtype is not dtype or dtype not in TRAINABLE:
                     require_shape(name, "state and a gradient", other, shape)
                     shared_dtype(name, TRAINABLE, parameter, other)
@@ -55,7 +56,7 @@ def _sgd(parameter: Array, gradient: Array, rate: float, decay: float) -> Any:
     return parameter - rate * (gradient + decay * parameter)
 
 
-@_update(_sgd, overwrites=1)
+@update_op(_sgd, overwrites=1)
 def sgd_update(parameter: Tensor, gradient: Tensor, rate: float, decay: float) -> Tensor:
     """One step of gradient descent."""
 
@@ -73,7 +74,7 @@ def _momentum(
     return parameter - rate * velocity, velocity
 
 
-@_update(_momentum, overwrites=2)
+@update_op(_momentum, overwrites=2)
 def momentum_update(
     parameter: Tensor,
     velocity: Tensor,
@@ -100,7 +101,7 @@ def _nesterov(
     return parameter - rate * (gradient + momentum * velocity), velocity
 
 
-@_update(_nesterov, overwrites=2)
+@update_op(_nesterov, overwrites=2)
 def nesterov_update(
     parameter: Tensor,
     velocity: Tensor,
@@ -113,7 +114,8 @@ def nesterov_update(
     """`momentum_update`, stepping along the velocity as it would be one step later."""
 
 
-def _moments(first: Array, second: Array, gradient: Array, beta1: float, beta2: float) -> Any:
+def moved_moments(first: Array, second: Array, gradient: Array, beta1: float, beta2: float) -> Any:
+    """The running means of the gradient and of its square, one step on."""
     return (
         beta1 * first + (1 - beta1) * gradient,
         beta2 * second + (1 - beta2) * gradient * gradient,
@@ -132,12 +134,12 @@ def _adam(
     beta2: float,
     epsilon: float,
 ) -> Any:
-    moment1, moment2 = _moments(moment1, moment2, gradient + decay * parameter, beta1, beta2)
+    moment1, moment2 = moved_moments(moment1, moment2, gradient + decay * parameter, beta1, beta2)
     step = shrink * parameter + rate * moment1 / (np.sqrt(moment2) + epsilon)
     return parameter - step, moment1, moment2
 
 
-@_update(_adam, overwrites=3)
+@update_op(_adam, overwrites=3)
 def adam_update(
     parameter: Tensor,
     moment1: Tensor,
@@ -169,13 +171,13 @@ def _amsgrad(
     beta2: float,
     epsilon: float,
 ) -> Any:
-    moment1, moment2 = _moments(moment1, moment2, gradient + decay * parameter, beta1, beta2)
+    moment1, moment2 = moved_moments(moment1, moment2, gradient + decay * parameter, beta1, beta2)
     moment2_max = np.maximum(moment2_max, moment2)
     step = shrink * parameter + rate * moment1 / (np.sqrt(moment2_max) + epsilon)
     return parameter - step, moment1, moment2, moment2_max
 
 
-@_update(_amsgrad, overwrites=4)
+@update_op(_amsgrad, overwrites=4)
 def amsgrad_update(
     parameter: Tensor,
     moment1: Tensor,

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.foundation.errors import unsupported, wrong_type
 from oarlock.nn.clip import ClipGradBase
-from oarlock.optimizer.base import Group, Optimizer, Parameters, WeightDecay
+from oarlock.optimizer.base import Group, Optimizer, Parameters, Update, WeightDecay
 from oarlock.optimizer.lr import LRScheduler
+from oarlock.optimizer.state import Elements, Number
 
 
 class Adam(Optimizer):
@@ -19,8 +20,6 @@ class Adam(Optimizer):
     `lazy_mode` concerns sparse gradients only, and `multi_precision` half-precision parameters;
     `use_multi_tensor` changes no result.
     """
-
-    _number_slots = ("beta1_pow_acc", "beta2_pow_acc")
 
     def __init__(
         self,
@@ -38,43 +37,27 @@ class Adam(Optimizer):
         name: str | None = None,
     ) -> None:
         self._op = "amsgrad_update" if amsgrad else "adam_update"
-        self._tensor_slots = ("moment1", "moment2", *(["moment2_max"] if amsgrad else []))
+        moments = ("moment1", "moment2", *(["moment2_max"] if amsgrad else []))
+        self._slots = (*map(Elements, moments), Number("beta1_pow_acc"), Number("beta2_pow_acc"))
+        self._multi_precision = multi_precision
         self._defaults = {**self._defaults, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
     def _settle_options(self, group: Group) -> None:
-        self._check_averaging(group)
+        self._check_options(group, below_one=["beta1", "beta2"], others=["epsilon"])
         super()._settle_options(group)
 
-    def _check_averaging(self, group: Group) -> None:
-        for option, limit in (("beta1", 1), ("beta2", 1), ("epsilon", math.inf)):
-            if not 0 <= self._number(group, option) < limit:
-                raise invalid(self._title, f"{option} in [0, {limit})", group[option])
+    def _update(self, update: Update) -> None:
+        self._step_parameter(update, update.rate, 0.0)
 
-    def _update(
-        self, parameter: Tensor, gradient: Tensor, rate: float, decay: float, group: Group
-    ) -> None:
-        self._step_parameter(parameter, gradient, rate, decay, 0.0, group)
-
-    def _step_parameter(
-        self,
-        parameter: Tensor,
-        gradient: Tensor,
-        rate: float,
-        decay: float,
-        shrink: float,
-        group: Group,
-    ) -> None:
-        # Rounded as the kernel will see them, or the bias correction would not match the bias.
-        rounded = parameter._data.dtype.type
-        beta1, beta2 = float(rounded(float(group["beta1"]))), float(rounded(float(group["beta2"])))
-        moments, powers = self._states.get(parameter) or self._new_state(parameter, beta1, beta2)
+    def _step_parameter(self, update: Update, rate: float, shrink: float) -> None:
+        parameter, weights, gradient, _, decay, group = update
+        beta1, beta2 = update.rounded("beta1"), update.rounded("beta2")
+        moments, powers = self._state(parameter, beta1, beta2)
         correction = math.sqrt(1 - float(powers[1]))
         rate *= correction / (1 - float(powers[0]))
         epsilon = float(group["epsilon"]) * correction
-        self._run(
-            self._op, parameter, *moments, gradient, rate, decay, shrink, beta1, beta2, epsilon
-        )
+        self._run(self._op, weights, *moments, gradient, rate, decay, shrink, beta1, beta2, epsilon)
         powers[0] *= beta1
         powers[1] *= beta2
 
@@ -108,6 +91,7 @@ class AdamW(Adam):
                 needs = "functions for 'lr_ratio' and 'apply_decay_param_fun'"
                 raise wrong_type("AdamW", needs, repr(function))
         self._lr_ratio = lr_ratio
+        self._wants_low_precision_moments = use_lowprecision_moment
         self._apply_decay_param_fun = apply_decay_param_fun
         self._defaults = {"weight_decay": weight_decay}
         super().__init__(
@@ -117,12 +101,13 @@ class AdamW(Adam):
             epsilon,
             parameters,
             grad_clip=grad_clip,
+            multi_precision=multi_precision,
             amsgrad=amsgrad,
             name=name,
         )
 
     def _settle_options(self, group: Group) -> None:
-        self._check_averaging(group)
+        self._check_options(group, below_one=["beta1", "beta2"], others=["epsilon"])
         self._number(group, "weight_decay")
 
     def _override_attributes(self, parameter: Any, group: Group) -> None:
@@ -131,11 +116,12 @@ class AdamW(Adam):
         super()._override_attributes(parameter, group)
         parameter.regularizer = regularizer
 
-    def _update(
-        self, parameter: Tensor, gradient: Tensor, rate: float, decay: float, group: Group
-    ) -> None:
+    def _update(self, update: Update) -> None:
+        parameter, weights, _, rate, _, group = update
+        if self._wants_low_precision_moments and weights is not parameter:
+            raise unsupported("AdamW", "use_lowprecision_moment with half-precision parameters")
         if self._lr_ratio is not None:
             rate *= float(self._lr_ratio(parameter))
         decays = self._apply_decay_param_fun is None or self._apply_decay_param_fun(parameter.name)
         shrink = rate * float(group["weight_decay"]) if decays else 0.0
-        self._step_parameter(parameter, gradient, rate, decay, shrink, group)
+        self._step_parameter(update, rate, shrink)

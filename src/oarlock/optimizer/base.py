@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.core.accumulation import read_gradient, replace_gradient, zero_gradient
 from oarlock.core.mode import set_recording
 from oarlock.core.mutation import update_in_place
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
+from oarlock.foundation.dtypes import FLOAT32, FLOATING, HALF
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.nn.clip import ClipGradBase, Pairs
-from oarlock.ops.optimizers import TRAINABLE
 from oarlock.optimizer.lr import LambdaDecay, LRScheduler
-from oarlock.optimizer.state import Layout, State
+from oarlock.optimizer.masters import Masters
+from oarlock.optimizer.state import Elements, Layout, Number, State
 from oarlock.regularizer import L2Decay, WeightDecayRegularizer
 
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]]
@@ -26,12 +28,30 @@ Group: TypeAlias = dict[str, Any]
 _SCHEDULE_KEY = "LR_Scheduler"
 
 
+class Update(NamedTuple):
+    """What one parameter's step is made from."""
+
+    parameter: Tensor
+    # What the step writes to: the parameter, or a float32 copy if it is of half precision.
+    weights: Tensor
+    gradient: Tensor
+    rate: float
+    # The L2 coefficient.
+    decay: float
+    group: Group
+
+    def rounded(self, option: str) -> float:
+        """An option as the kernel will see it, or a bias correction would not match the bias."""
+        return float(self.weights._data.dtype.type(float(self.group[option])))
+
+
 class Optimizer:
     """The base of optimizers. `parameters` holds tensors, or groups of them as dictionaries."""
 
-    # The names, in a checkpoint, of a parameter's state: tensors of its shape, and numbers.
-    _tensor_slots: tuple[str, ...] = ()
-    _number_slots: tuple[str, ...] = ()
+    # A parameter's state, under the names that a checkpoint gives it.
+    _slots: Sequence[Elements | Number] = ()
+    # Whether a half-precision parameter keeps its float32 copy from step to step.
+    _multi_precision = False
     # The subclass's options, which a group may override.
     _defaults: Mapping[str, Any] = {}
 
@@ -44,12 +64,16 @@ class Optimizer:
         name: str | None = None,
     ) -> None:
         self._title = type(self).__name__
+        if hasattr(self, "_append_optimize_op"):
+            # Nothing would call it, and the parent's rule would run in its place.
+            raise unsupported(self._title, "overriding _append_optimize_op() instead of step()")
         if not isinstance(learning_rate, Real | LRScheduler):
             raise wrong_type(self._title, "a number or an LRScheduler", repr(learning_rate))
         self._learning_rate: float | LRScheduler = learning_rate
         self._grad_clip = self._checked_clip(grad_clip)
         self.regularization = self._regularizer(weight_decay)
-        self._layout = Layout(self._title, name, self._tensor_slots, self._number_slots)
+        self._layout = Layout(self._title, name, self._slots)
+        self._masters = Masters()
         self._states: dict[Tensor, State] = {}
         self._is_freshly_loaded = False
 
@@ -105,7 +129,7 @@ class Optimizer:
         for parameter in group["params"]:
             if not isinstance(parameter, Tensor):
                 raise wrong_type(self._title, "Tensors as parameters", type(parameter).__name__)
-            if not parameter.stop_gradient and parameter._data.dtype not in TRAINABLE:
+            if not parameter.stop_gradient and parameter._data.dtype not in FLOATING:
                 raise unsupported(self._title, f"training a {parameter._data.dtype} parameter")
             storage_of(parameter).track_savers()
         return group
@@ -120,6 +144,15 @@ class Optimizer:
             return float(group[option])
         except (TypeError, ValueError):
             raise wrong_type(self._title, f"a number for {option!r}", repr(group[option])) from None
+
+    def _check_options(
+        self, group: Group, *, below_one: Sequence[str] = (), others: Sequence[str] = ()
+    ) -> None:
+        """Require options to be finite numbers that are not negative."""
+        for option in (*below_one, *others):
+            limit = 1 if option in below_one else math.inf
+            if not 0 <= self._number(group, option) < limit:
+                raise invalid(self._title, f"{option} in [0, {limit})", group[option])
 
     def _override_attributes(self, parameter: Any, group: Group) -> None:
         """As in Paddle, a group replaces what `ParamAttr` set, even if only with the defaults."""
@@ -180,19 +213,22 @@ class Optimizer:
                 gradient = gradient + regularizer(parameter, gradient, None)
             attributes = getattr(parameter, "optimize_attr", None)
             own_rate = rate * float(attributes.get("learning_rate", 1.0)) if attributes else rate
-            self._update(parameter, gradient, own_rate, decay, group)
+            if parameter._data.dtype in HALF:
+                with self._masters.widened(parameter, keep=self._multi_precision) as weights:
+                    gradient = gradient.astype(FLOAT32)
+                    self._update(Update(parameter, weights, gradient, own_rate, decay, group))
+            else:
+                self._update(Update(parameter, parameter, gradient, own_rate, decay, group))
 
-    def _update(
-        self, parameter: Tensor, gradient: Tensor, rate: float, decay: float, group: Group
-    ) -> None:
-        """Update one parameter. `decay` is its L2 coefficient."""
+    def _update(self, update: Update) -> None:
         raise NotImplementedError(f"{self._title} has no update rule: use one of its subclasses")
 
     def _run(self, op: str, *arguments: Any) -> None:
         update_in_place(self._title, OPS[op], arguments, spare_graphs=True)
 
-    def _new_state(self, parameter: Tensor, *numbers: float) -> State:
-        state = self._states[parameter] = self._layout.initial(parameter, numbers)
+    def _state(self, parameter: Tensor, *first_numbers: float) -> State:
+        if (state := self._states.get(parameter)) is None:
+            state = self._states[parameter] = self._layout.initial(parameter, first_numbers)
         return state
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
@@ -234,7 +270,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the optimizer's state and its schedule's, in the layout of a `.pdopt` file."""
-        entries: dict[str, Any] = self._layout.write(self._parameters(), self._states)
+        entries = self._layout.write(self._parameters(), self._states, self._masters.current())
         if isinstance(self._learning_rate, LRScheduler):
             entries[_SCHEDULE_KEY] = self._learning_rate.state_dict()
         return entries
@@ -245,13 +281,13 @@ class Optimizer:
             raise wrong_type(self._title, "a dictionary as its state", type(state_dict).__name__)
         entries = dict(state_dict)
         schedule_state = entries.pop(_SCHEDULE_KEY, None)
-        states = self._layout.read(self._parameters(), entries)
+        states, masters = self._layout.read(self._parameters(), entries)
         if isinstance(schedule := self._learning_rate, LRScheduler):
             if schedule_state is not None:
                 schedule.set_state_dict(schedule_state)
             elif not isinstance(schedule, LambdaDecay):  # Paddle lets this one go without.
                 raise invalid(self._title, f"{_SCHEDULE_KEY!r} in the state", "a state without it")
-        self._states = states
+        self._states, self._masters = states, Masters(masters)
         self._is_freshly_loaded = True
 
     load_state_dict = set_state_dict

@@ -5,19 +5,37 @@ A key is the parameter's name, the slot's name and a counter: `linear_0.w_0_mome
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import Array
+from oarlock.foundation.dtypes import FLOAT32, HALF, INT64, Array, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
 
 _GENERATED_NAME = re.compile(r"(?P<kind>.+)_(?P<number>\d+)(?P<role>\.[wb]_\d+)")
+_MASTER_NAME = re.compile(r"_fp32_master_\d+$")
+_MASTERS_KEY = "master_weights"
+
+
+class Elements(NamedTuple):
+    """A slot for a tensor of the parameter's shape, or for a stack of `depth` of them."""
+
+    name: str
+    depth: int | None = None
+
+
+class Number(NamedTuple):
+    """A slot for one number. A file holds it in shape [1], or spread over the parameter's shape."""
+
+    name: str
+    is_spread: bool = False
+    is_count: bool = False
 
 
 class State(NamedTuple):
@@ -25,60 +43,89 @@ class State(NamedTuple):
 
     # In the parameter's own memory order, so that an update is one linear pass over all of them.
     tensors: list[Tensor]
-    # NumPy scalars of the parameter's dtype, so that a checkpoint holds them exactly.
+    # NumPy scalars of the tensors' dtype, so that a checkpoint holds them exactly.
     numbers: list[Any]
+
+
+def working_dtype(parameter: Tensor) -> NumpyDType:
+    """The dtype of a parameter's state and updates. Half precision would round most away."""
+    dtype: NumpyDType = parameter._data.dtype
+    return FLOAT32 if dtype in HALF else dtype
 
 
 class Layout:
     """The slots of one optimizer's state."""
 
-    def __init__(
-        self,
-        title: str,
-        name: str | None,
-        tensor_slots: tuple[str, ...],
-        number_slots: tuple[str, ...],
-    ) -> None:
+    def __init__(self, title: str, name: str | None, slots: Sequence[Elements | Number]) -> None:
         prefix = "" if name is None else f"{name}_"
         self.title = title
-        self.tensor_slots = [prefix + slot for slot in tensor_slots]
-        self.number_slots = [prefix + slot for slot in number_slots]
-        self.slots = self.tensor_slots + self.number_slots
+        self.slots = {prefix + slot.name: slot for slot in slots}
 
     def initial(self, parameter: Tensor, numbers: Iterable[float]) -> State:
         """Zeros, and `numbers`."""
-        data = parameter._data
-        tensors = [wrap(np.zeros_like(data)) for _ in self.tensor_slots]
-        return State(tensors, [data.dtype.type(number) for number in numbers])
+        dtype, state, numbers = working_dtype(parameter), State([], []), iter(numbers)
+        for slot in self.slots.values():
+            if isinstance(slot, Number):
+                state.numbers.append((INT64 if slot.is_count else dtype).type(next(numbers)))
+            else:
+                for _ in range(slot.depth or 1):
+                    state.tensors.append(wrap(np.zeros_like(parameter._data, dtype)))
+        return state
 
     def write(
-        self, parameters: Sequence[Tensor], states: Mapping[Tensor, State]
-    ) -> dict[str, Tensor]:
-        """Copies of `states`, by key."""
-        entries = {}
-        for name, parameter in self._by_name(p for p in parameters if p in states).items():
-            tensors, numbers = states[parameter]
-            arrays = [t._data.copy() for t in tensors] + [np.array([n]) for n in numbers]
-            for slot, array in zip(self.slots, arrays, strict=True):
-                key = f"{name}_{slot}_0"
-                entries[key] = wrap(array)
-                entries[key].name = key
+        self,
+        parameters: Sequence[Tensor],
+        states: Mapping[Tensor, State],
+        masters: Mapping[Tensor, Tensor],
+    ) -> dict[str, Any]:
+        """Copies of `states`, by key, and of the float32 `masters` of half-precision parameters."""
+        entries: dict[str, Any] = {}
+        by_name = self._by_name(p for p in parameters if p in states or p in masters)
+        for name, parameter in by_name.items():
+            owner = name
+            if parameter in masters:
+                owner = f"{name}_fp32_master_0"
+                master = _named(owner, masters[parameter]._data.copy())
+                entries.setdefault(_MASTERS_KEY, {})[name] = master
+            if parameter in states:
+                arrays = self._arrays(states[parameter], parameter._data.shape)
+                for slot, array in zip(self.slots, arrays, strict=True):
+                    entries[f"{owner}_{slot}_0"] = _named(f"{owner}_{slot}_0", array)
         return entries
 
-    def read(self, parameters: Sequence[Tensor], entries: Mapping[str, Any]) -> dict[Tensor, State]:
-        """The states in `entries`, each of which must belong to one of `parameters`."""
-        saved = self._by_owner(entries)
-        by_name = self._by_name(parameters) if saved else {}
-        states = {}
-        for saved_name, name in _present_names(saved, by_name).items():
-            if name not in by_name:
+    def _arrays(self, state: State, shape: Shape) -> Iterator[Array]:
+        tensors, numbers = iter(state.tensors), iter(state.numbers)
+        for slot in self.slots.values():
+            if isinstance(slot, Number):
+                yield np.full(shape if slot.is_spread else 1, next(numbers))
+            elif slot.depth is None:
+                yield next(tensors)._data.copy()
+            else:
+                yield np.array([next(tensors)._data for _ in range(slot.depth)], order="C")
+
+    def read(
+        self, parameters: Sequence[Tensor], entries: Mapping[str, Any]
+    ) -> tuple[dict[Tensor, State], dict[Tensor, Tensor]]:
+        """The states and masters in `entries`, each of which must belong to one of `parameters`."""
+        saved = self._by_owner({key: entries[key] for key in entries if key != _MASTERS_KEY})
+        saved_masters = entries.get(_MASTERS_KEY, {})
+        names = [*saved, *saved_masters]
+        by_name = self._by_name(parameters) if names else {}
+        states, masters = {}, {}
+        for saved_name, name in _present_names(names, by_name).items():
+            if (parameter := by_name.get(name)) is None:
                 raise invalid(
                     self.title,
                     f"state for its own parameters, such as {list(by_name)[:3]}",
                     f"state for {saved_name!r}",
                 )
-            states[by_name[name]] = self._state(by_name[name], saved_name, saved[saved_name])
-        return states
+            if saved_name in saved:
+                states[parameter] = self._state(parameter, saved_name, saved[saved_name])
+            if saved_name in saved_masters and parameter._data.dtype in HALF:
+                master = masters[parameter] = wrap(np.empty_like(parameter._data, FLOAT32))
+                what, shape = f"the master weights of {saved_name!r}", parameter._data.shape
+                master._data[...] = self._checked(saved_masters[saved_name], what, shape, [FLOAT32])
+        return states, masters
 
     def _by_name(self, parameters: Iterable[Tensor]) -> dict[str, Tensor]:
         by_name: dict[str, Tensor] = {}
@@ -94,30 +141,49 @@ class Layout:
         pattern = re.compile(rf"(.+)_({'|'.join(map(re.escape, self.slots))})_\d+")
         for key, value in entries.items():
             match = pattern.fullmatch(str(key))
-            if match is None or match[2] in saved[match[1]]:
-                raise invalid(self.title, f"one entry per parameter for {self.slots}", repr(key))
-            saved[match[1]][match[2]] = value
+            if match is None or match[2] in (values := saved[_MASTER_NAME.sub("", match[1])]):
+                needs = f"one entry per parameter for {list(self.slots)}"
+                raise invalid(self.title, needs, repr(key))
+            values[match[2]] = value
         return saved
 
     def _state(self, parameter: Tensor, owner: str, values: Mapping[str, Any]) -> State:
         if missing := [slot for slot in self.slots if slot not in values]:
             raise invalid(self.title, f"{missing} for {owner!r}", f"only {list(values)}")
-
-        def array(slot: str, shape: Shape) -> Array:
-            value, what = values[slot], f"the {slot} of {owner!r}"
-            data = value._data if isinstance(value, Tensor) else value
-            if not isinstance(data, np.ndarray):
-                raise wrong_type(self.title, f"a Tensor for {what}", type(value).__name__)
-            if data.shape != shape:
-                raise invalid(self.title, f"shape {list(shape)} for {what}", list(data.shape))
-            if data.dtype != parameter._data.dtype:
-                raise wrong_type(self.title, f"{parameter._data.dtype} for {what}", data.dtype)
-            return data
-
-        state = self.initial(parameter, [array(slot, (1,))[0] for slot in self.number_slots])
-        for slot, tensor in zip(self.tensor_slots, state.tensors, strict=True):
-            tensor._data[...] = array(slot, tensor._data.shape)
+        shape, floats = parameter._data.shape, [working_dtype(parameter), parameter._data.dtype]
+        arrays: list[Any] = []
+        numbers = []
+        for name, slot in self.slots.items():
+            checked = functools.partial(self._checked, values[name], f"the {name} of {owner!r}")
+            if isinstance(slot, Number):
+                data = checked(
+                    shape if slot.is_spread else (1,), [INT64] if slot.is_count else floats
+                )
+                numbers.append(data.flat[0] if data.size else 1)
+            elif slot.depth is None:
+                arrays.append(checked(shape, floats))
+            else:
+                arrays.extend(checked((slot.depth, *shape), floats))
+        state = self.initial(parameter, numbers)
+        for tensor, array in zip(state.tensors, arrays, strict=True):
+            tensor._data[...] = array
         return state
+
+    def _checked(self, value: object, what: str, shape: Shape, dtypes: list[NumpyDType]) -> Array:
+        data = value._data if isinstance(value, Tensor) else value
+        if not isinstance(data, np.ndarray):
+            raise wrong_type(self.title, f"a Tensor for {what}", type(value).__name__)
+        if data.shape != shape:
+            raise invalid(self.title, f"shape {list(shape)} for {what}", list(data.shape))
+        if data.dtype not in dtypes:
+            raise wrong_type(self.title, f"{dtypes[0]} for {what}", data.dtype)
+        return data
+
+
+def _named(name: str, array: Array) -> Tensor:
+    tensor = wrap(array)
+    tensor.name = name
+    return tensor
 
 
 def _present_names(saved: Collection[str], present: Collection[str]) -> dict[str, str]:

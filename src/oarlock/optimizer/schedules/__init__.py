@@ -1,0 +1,1 @@
+"""The learning-rate schedules that `optimizer.lr` offers."""
