@@ -74,7 +74,8 @@ class _Stub:
             for parameter in list(signature.parameters.values())[is_method:]
         ]
         if is_method:
-            parameters.insert(0, inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD))
+            kinds = [inspect.Parameter.POSITIONAL_OR_KEYWORD, *(p.kind for p in parameters)]
+            parameters.insert(0, inspect.Parameter("self", min(kinds)))
         returns = self.annotation(signature.return_annotation, module)
         return f"def {name}{inspect.Signature(parameters, return_annotation=returns)}: ..."
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, cast, overload
 
 from oarlock.core.mode import announce_change
 from oarlock.core.node import Leaf, Node
@@ -29,6 +29,27 @@ class Size(list[int]):
     def numel(self) -> int:
         """The number of elements in a tensor of this shape."""
         return math.prod(self)
+
+    # Paddle's shapes mix with tuples, as PyTorch's do.
+    def __eq__(self, other: object) -> bool:
+        return list.__eq__(self, list(other) if isinstance(other, tuple) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return list.__ne__(self, list(other) if isinstance(other, tuple) else other)
+
+    def __add__(self, other: Sequence[int]) -> Size:  # type: ignore[override]
+        return Size((*self, *other)) if isinstance(other, list | tuple) else NotImplemented
+
+    def __radd__(self, other: Sequence[int]) -> Size:
+        return Size((*other, *self)) if isinstance(other, list | tuple) else NotImplemented
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> Size: ...
+    def __getitem__(self, index: Any) -> Any:
+        item = list.__getitem__(self, index)
+        return Size(item) if type(index) is slice else item
 
     def __repr__(self) -> str:
         return f"paddle.Size({super().__repr__()})"

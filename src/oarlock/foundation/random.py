@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +15,17 @@ def generator() -> np.random.Generator:
     """The process's generator. Until `seed` is called it starts from fresh entropy."""
     global _generator
     if _generator is None:
-        _generator = np.random.default_rng()
+        _generator = np.random.default_rng(fresh_seed())
     return _generator
+
+
+def fresh_seed() -> int:
+    return int.from_bytes(os.urandom(8))
+
+
+def initial_seed() -> int:
+    sequence: Any = generator().bit_generator.seed_seq
+    return int(sequence.entropy)
 
 
 def seed(value: int) -> None:

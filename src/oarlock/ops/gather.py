@@ -23,6 +23,7 @@ from oarlock.ops.shape_rules import (
     require_dtype,
     shared_dtype,
 )
+from oarlock.ops.value_checks import require_within
 
 
 def _taken_shape(op: str, shape: Shape, indices: Sequence[Typed]) -> Shape:
@@ -33,7 +34,7 @@ def _taken_shape(op: str, shape: Shape, indices: Sequence[Typed]) -> Shape:
     return broadcast_shapes(op, *(index.shape for index in indices)) + shape[len(indices) :]
 
 
-def _checked(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Any, ...]:
+def checked_index(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Any, ...]:
     for index, size in zip(indices, shape, strict=False):
         for extreme in (int(index.min()), int(index.max())) if index.size else ():
             if not -size <= extreme < size:
@@ -42,7 +43,7 @@ def _checked(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Any, ...]
 
 
 def _take_kernel(x: Array, indices: Sequence[Array]) -> Array:
-    taken: Array = x[_checked("take_at", x.shape, indices)]
+    taken: Array = x[checked_index("take_at", x.shape, indices)]
     # NumPy reads a 0-d index as a plain integer, which gives a view.
     return taken if any(index.ndim for index in indices) else taken.copy()
 
@@ -60,18 +61,18 @@ def take_at(x: Tensor, indices: Sequence[Tensor]) -> Tensor:
     """`x[i, j, ...]` for broadcast index tensors over the leading axes. Negatives count back."""
 
 
-def _infer_scatter(op: str, x: Typed, indices: Sequence[Typed], value: Typed) -> TensorType:
+def infer_scatter(op: str, x: Typed, indices: Sequence[Typed], value: Typed) -> TensorType:
     require_broadcasts_to(op, "a value", value.shape, _taken_shape(op, x.shape, indices))
     return TensorType(x.shape, shared_dtype(op, dtypes.ANY, x, value))
 
 
 def _add_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
-    np.add.at(x, _checked("add_at", x.shape, indices)[:-1], value)
+    np.add.at(x, checked_index("add_at", x.shape, indices)[:-1], value)
     return x
 
 
 @primitive(
-    infer=lambda *arguments: _infer_scatter("add_at", *arguments),
+    infer=lambda *arguments: infer_scatter("add_at", *arguments),
     kernel=_add_kernel,
     grads={
         "x": lambda grad: grad,
@@ -87,7 +88,7 @@ def add_at(x: Tensor, indices: Sequence[Tensor], value: Tensor) -> Tensor:
 
 def _put_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
     # NumPy assigns in the order of the index arrays' memory, and `last_writes` must agree.
-    index = np.broadcast_arrays(*_checked("put_at", x.shape, indices)[:-1])
+    index = np.broadcast_arrays(*checked_index("put_at", x.shape, indices)[:-1])
     ordered: Any = (*(np.array(part, order="C") for part in index), ...)
     x[ordered] = np.array(value, order="C", copy=None)
     return x
@@ -98,7 +99,7 @@ def _put_value_grad(grad: Tensor, indices: Sequence[Tensor], x_shape: Shape) -> 
 
 
 @primitive(
-    infer=lambda *arguments: _infer_scatter("put_at", *arguments),
+    infer=lambda *arguments: infer_scatter("put_at", *arguments),
     kernel=_put_kernel,
     grads={
         "x": lambda grad, indices, x_dtype: put_at(grad, indices, zeros((), x_dtype)),
@@ -123,7 +124,7 @@ def _last_writes_kernel(indices: Sequence[Array], shape: Shape) -> Array:
     result_shape = _infer_last_writes(indices, shape).shape
     survived = np.zeros(math.prod(result_shape), dtypes.BOOL)
     if survived.size:
-        index = _checked("last_writes", shape, indices)[:-1]
+        index = checked_index("last_writes", shape, indices)[:-1]
         positions = np.ravel_multi_index(index, shape[: len(indices)], mode="wrap")
         _, first_from_end = np.unique(np.ravel(positions)[::-1], return_index=True)
         survived[survived.size - 1 - first_from_end] = True
@@ -142,3 +143,20 @@ def last_writes(indices: Sequence[Tensor], shape: Shape) -> Tensor:
 )
 def nonzero(x: Tensor) -> Tensor:
     """The position of each element that is not zero, one to a row."""
+
+
+def _infer_repeat_positions(counts: Typed) -> TensorType:
+    require_dtype("repeat_interleave", "counts", counts, dtypes.INTEGER)
+    if counts.ndim != 1:
+        raise invalid("repeat_interleave", "a vector of counts", list(counts.shape))
+    return TensorType((None,), dtypes.INT64)
+
+
+def _repeat_positions_kernel(counts: Array) -> Array:
+    require_within("repeat_interleave", "counts", counts, 0, math.inf)
+    return np.arange(len(counts), dtype=dtypes.INT64).repeat(counts)
+
+
+@primitive(infer=_infer_repeat_positions, kernel=_repeat_positions_kernel, grads=None)
+def repeat_positions(counts: Tensor) -> Tensor:
+    """Each position of a vector, as many times as the vector says there."""

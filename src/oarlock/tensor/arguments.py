@@ -172,3 +172,25 @@ def accepts_loose_sizes(position: int) -> Callable[[F], F]:
         return cast(F, gathering)
 
     return decorate
+
+
+def or_with_dim_first(other_form: Callable[..., Tensor] | None = None) -> Callable[[F], F]:
+    """Let a function of `(x, index, ...)` also be called as PyTorch's is: `(x, dim, index, ...)`.
+
+    Such a call goes to `other_form`. Without one, the function's third parameter is that axis.
+    """
+
+    def decorate(function: F) -> F:
+        def reordered(x: Tensor, dim: int, /, *rest: Any, **kwargs: Any) -> Any:
+            if rest:
+                return function(x, rest[0], dim, *rest[1:], **kwargs)
+            return function(x, axis=dim, **kwargs)
+
+        @functools.wraps(function)
+        def choosing(*args: Any, **kwargs: Any) -> Any:
+            has_dim = type(args[1]) is int if len(args) > 1 else "dim" in kwargs
+            return ((other_form or reordered) if has_dim else function)(*args, **kwargs)
+
+        return cast(F, choosing)
+
+    return decorate

@@ -59,6 +59,10 @@ def in_place_twin(function: F, *, of_view: bool = False) -> F:
             args = (kwargs.pop(first),)
         return apply(name, function, *args, **kwargs)
 
+    signature = inspect.signature(function)
+    if "out" in signature.parameters:  # Paddle's twins do not list it.
+        shown = [parameter for key, parameter in signature.parameters.items() if key != "out"]
+        twin.__signature__ = signature.replace(parameters=shown)  # type: ignore[attr-defined]
     twin.__name__ = twin.__qualname__ = name
     twin.__doc__ = f"`{function.__name__}`, written into its first argument."
     return cast(F, method(twin))

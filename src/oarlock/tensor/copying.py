@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,10 @@ from oarlock.core.views import detach, logical_strides, row_major_strides
 from oarlock.foundation import dtypes
 from oarlock.foundation.assumptions import assuming_distinct
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import DTypeLike
-from oarlock.foundation.errors import wrong_type
+from oarlock.foundation.dtypes import DTypeLike, NumpyDType
+from oarlock.foundation.errors import invalid, unmet_precondition, wrong_type
 from oarlock.ops import memory
+from oarlock.ops.size_checks import differ
 from oarlock.tensor.arguments import (
     Number,
     as_dtype,
@@ -28,10 +31,10 @@ from oarlock.tensor.arguments import (
     shape_of,
 )
 from oarlock.tensor.assembly import assembled
-from oarlock.tensor.binding import method
+from oarlock.tensor.binding import attach, method
 from oarlock.tensor.devices import CPUPlace, Device, require_cpu
 
-__all__ = ["assign", "cast", "clone"]
+__all__ = ["assign", "cast", "cast_", "clone", "increment"]
 
 
 @method
@@ -44,6 +47,43 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 def astype(self: Tensor, dtype: DTypeLike) -> Tensor:
     """`cast`, or this tensor itself if it has that dtype."""
     return as_dtype(self, dtypes.numpy_dtype(dtype, "astype"))
+
+
+@method
+def cast_(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """Give `x` another dtype. Its earlier views keep the old memory."""
+    return mutation.become_view("cast_", astype, x, dtype)
+
+
+@method
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """`astype` with the dtype of `other`."""
+    return as_dtype(self, dtype_of("type_as", other))
+
+
+def _attach_conversion(name: str, dtype: NumpyDType) -> None:
+    def convert(self: Tensor) -> Tensor:
+        return as_dtype(self, dtype)
+
+    convert.__name__ = convert.__qualname__ = name
+    convert.__doc__ = f'`astype("{dtype.name}")`.'
+    attach(name, convert)
+
+
+for _name, _dtype in {
+    **{dtype.name: dtype for dtype in dtypes.ANY},
+    "byte": dtypes.UINT8,
+    "char": dtypes.INT8,
+    "short": dtypes.INT16,
+    "int": dtypes.INT32,
+    "long": dtypes.INT64,
+    "half": dtypes.FLOAT16,
+    "float": dtypes.FLOAT32,
+    "double": dtypes.FLOAT64,
+    "cfloat": dtypes.COMPLEX64,
+    "cdouble": dtypes.COMPLEX128,
+}.items():
+    _attach_conversion(_name, _dtype)
 
 
 @method
@@ -155,3 +195,27 @@ def fill_(x: Tensor, value: Number) -> Tensor:
 def zero_(x: Tensor) -> Tensor:
     """Set every element to zero."""
     return fill_(x, 0)
+
+
+@method
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Add `value` to the only element of `x`, in place and outside the graph."""
+    if differ("increment", (math.prod(shape_of("increment", x)),), (1,)):
+        raise invalid("increment", "a tensor with one element", f"shape {list(x.shape)}")
+    step = scalar("increment", "the value", value, x._data.dtype)
+    mutation.overwrite("increment", x, detach(x) + step)
+    return x
+
+
+@method
+def apply(self: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """`func` of a copy of this tensor, which must need no gradient."""
+    if not self.stop_gradient:
+        raise unmet_precondition("apply", "a tensor with stop_gradient=True", "one without")
+    return func(memory.clone(self))
+
+
+@method
+def apply_(self: Tensor, func: Callable[[Tensor], Tensor]) -> Tensor:
+    """`apply`, written into this tensor."""
+    return assign(apply(self, func), self)

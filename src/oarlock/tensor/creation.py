@@ -43,7 +43,7 @@ from oarlock.tensor.arguments import (
 from oarlock.tensor.assembly import assembled
 from oarlock.tensor.binding import method
 from oarlock.tensor.devices import Device, require_cpu
-from oarlock.tensor.placement import Placement, placed, shows_placement
+from oarlock.tensor.placement import Placement, placed, shows_placement, shows_placement_but
 
 __all__ = [
     "arange",
@@ -153,7 +153,7 @@ def empty(
     return full(shape, 0, dtype, **placement)
 
 
-@shows_placement
+@shows_placement_but("out")
 def full_like(
     x: Tensor,
     fill_value: Number | complex | str,
@@ -166,7 +166,7 @@ def full_like(
     return full(x.shape, fill_value, chosen, **placement)
 
 
-@shows_placement
+@shows_placement_but("out")
 def zeros_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -177,7 +177,7 @@ def zeros_like(
     return full_like(x, 0, dtype, **placement)
 
 
-@shows_placement
+@shows_placement_but("out")
 def ones_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -188,7 +188,7 @@ def ones_like(
     return full_like(x, 1, dtype, **placement)
 
 
-@shows_placement
+@shows_placement_but("out")
 def empty_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -210,27 +210,41 @@ def arange(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """The numbers from `start` up to but not including `end`, `step` apart."""
+    return placed("arange", progression("arange", start, end, step, dtype), **placement)
+
+
+def progression(
+    op: str,
+    start: Number,
+    end: Number | None,
+    step: Number,
+    dtype: DTypeLike | None,
+    *,
+    closed: bool = False,
+) -> Tensor:
+    """What `arange` gives. If `closed`, it may reach `end`."""
     bounds = (0, start, step) if end is None else (start, end, step)
-    first, stop, stride = (number("arange", "start, end and step", bound) for bound in bounds)
+    first, stop, stride = (number(op, "start, end and step", bound) for bound in bounds)
     has_floats = any(isinstance(value, float | Real) for value in (first, stop, stride))
-    chosen = dtype_or("arange", dtype, dtypes.default_float() if has_floats else dtypes.INT64)
+    chosen = dtype_or(op, dtype, dtypes.default_float() if has_floats else dtypes.INT64)
     if has_floats:
         if not all(isinstance(x, Symbolic) or math.isfinite(x) for x in (first, stop, stride)):
-            raise invalid("arange", "finite bounds", (first, stop, stride))
+            raise invalid(op, "finite bounds", (first, stop, stride))
         if chosen in dtypes.EXACT:
             first, stop, stride = map(math.trunc, (first, stop, stride))
     if same(stride, 0):
-        raise invalid("arange", f"a step that is not zero in {chosen}", step)
+        raise invalid(op, f"a step that is not zero in {chosen}", step)
     if has_floats and chosen in dtypes.INEXACT:
         # Rounding decides whether `end` is reached, so count in the precision that Paddle does.
         real = as_float64 if chosen == dtypes.FLOAT64 else as_float32
-        length = math.ceil(real(real(real(stop) - real(first)) / real(stride)))
+        steps = real(real(real(stop) - real(first)) / real(stride))
+        length = math.floor(steps) + 1 if closed else math.ceil(steps)
     else:
-        length = -((first - stop) // stride)
-    return placed("arange", memory.count(largest(length, 0), first, stride, chosen), **placement)
+        length = (stop - first) // stride + 1 if closed else -((first - stop) // stride)
+    return memory.count(largest(length, 0), first, stride, chosen)
 
 
-@shows_placement
+@shows_placement_but("pin_memory")
 def linspace(
     start: Number,
     stop: Number,

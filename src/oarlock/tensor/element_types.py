@@ -12,20 +12,25 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, get_default_dtype, public_dtype, set_default_dtype
 from oarlock.foundation.errors import invalid
-from oarlock.tensor.arguments import dtype_of
-from oarlock.tensor.binding import method
+from oarlock.tensor.arguments import accepts_aliases, dtype_of
+from oarlock.tensor.binding import attach, method
 
 __all__ = [
     "bfloat16",
     "bool",
+    "cdouble",
+    "cfloat",
     "complex64",
     "complex128",
+    "double",
     "dtype",
     "finfo",
+    "float",
     "float16",
     "float32",
     "float64",
     "get_default_dtype",
+    "half",
     "iinfo",
     "int8",
     "int16",
@@ -52,29 +57,31 @@ float32 = public_dtype(dtypes.FLOAT32)
 float64 = public_dtype(dtypes.FLOAT64)
 complex64 = public_dtype(dtypes.COMPLEX64)
 complex128 = public_dtype(dtypes.COMPLEX128)
+half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
 
 
 @dataclass(init=False)
 class finfo:
     """The limits of a floating dtype."""
 
-    min: float
-    max: float
-    eps: float
-    resolution: float
-    smallest_normal: float
-    tiny: float
+    min: builtins.float
+    max: builtins.float
+    eps: builtins.float
+    resolution: builtins.float
+    smallest_normal: builtins.float
+    tiny: builtins.float
     bits: int
     dtype: str
 
+    @accepts_aliases(type="dtype")
     def __init__(self, dtype: DTypeLike) -> None:
         chosen = dtypes.numpy_dtype(dtype, "finfo")
         if chosen not in dtypes.INEXACT:
             raise invalid("finfo", "a floating or complex dtype", chosen)
         limits = ml_dtypes.finfo(chosen)  # type: ignore[no-untyped-call]
-        self.min, self.max = float(limits.min), float(limits.max)
-        self.eps, self.resolution = float(limits.eps), float(limits.resolution)
-        self.smallest_normal = self.tiny = float(limits.smallest_normal)
+        self.min, self.max = builtins.float(limits.min), builtins.float(limits.max)
+        self.eps, self.resolution = builtins.float(limits.eps), builtins.float(limits.resolution)
+        self.smallest_normal = self.tiny = builtins.float(limits.smallest_normal)
         self.bits, self.dtype = limits.bits, limits.dtype.name
 
 
@@ -95,6 +102,7 @@ class iinfo:
         self.min, self.max, self.bits, self.dtype = limits.min, limits.max, limits.bits, chosen.name
 
 
+@method
 def is_tensor(x: object) -> builtins.bool:
     """Whether `x` is a Tensor."""
     return isinstance(x, Tensor)
@@ -122,3 +130,6 @@ def is_complex(x: Tensor) -> builtins.bool:
 def element_size(self: Tensor) -> int:
     """The number of bytes in one element."""
     return dtype_of("element_size", self).itemsize
+
+
+attach("itemsize", property(element_size))

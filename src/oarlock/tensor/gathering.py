@@ -1,29 +1,32 @@
-"""Reading and writing at positions, by function rather than by subscript."""
+"""Reading at positions, by function rather than by subscript."""
 
 from __future__ import annotations
 
 import builtins
+import math
+from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
-from oarlock.foundation.dims import if_equal, is_negative, same
-from oarlock.foundation.errors import invalid, unsupported
+from oarlock.foundation.dims import if_equal, is_negative, largest, same
+from oarlock.foundation.errors import invalid, unmet_precondition, wrong_type
 from oarlock.ops import gather as ops
-from oarlock.ops import memory, views
+from oarlock.ops import joining, memory, views
+from oarlock.ops.comparison import where
 from oarlock.ops.shape_rules import broadcast_shapes, require_dtype
 from oarlock.ops.size_checks import differ
+from oarlock.ops.value_checks import check_values
 from oarlock.tensor.arguments import (
     Int,
     Ints,
-    Number,
+    as_dtype,
     axis_and_size,
     delivered,
-    dtype_of,
     integers,
-    number,
+    or_with_dim_first,
     shape_of,
 )
-from oarlock.tensor.binding import in_place_twin, method
+from oarlock.tensor.binding import attach, method
 from oarlock.tensor.indexing import Picks, span_of
 
 __all__ = [
@@ -32,15 +35,13 @@ __all__ = [
     "index_sample",
     "index_select",
     "masked_select",
-    "put_along_axis",
-    "put_along_axis_",
-    "scatter",
-    "scatter_",
-    "scatter_nd",
-    "scatter_nd_add",
+    "multiplex",
+    "shard_index",
     "slice",
     "strided_slice",
+    "take",
     "take_along_axis",
+    "take_along_dim",
 ]
 
 
@@ -66,7 +67,7 @@ def slice(input: Tensor, axes: Ints, starts: Ints, ends: Ints) -> Tensor:
     return strided_slice(input, axes, starts, ends, [1] * len(integers("slice", "an axis", axes)))
 
 
-def _vector(op: str, index: Tensor) -> Tensor:
+def index_vector(op: str, index: Tensor) -> Tensor:
     """An index of shape [], [n] or [n, 1], as [] or [n]."""
     shape = shape_of(op, index)
     require_dtype(op, "an index", index._data, dtypes.INTEGER)
@@ -77,7 +78,12 @@ def _vector(op: str, index: Tensor) -> Tensor:
     return index
 
 
+def _gather_along(input: Tensor, dim: int, index: Tensor, out: Tensor | None = None) -> Tensor:
+    return take_along_axis(input, index, dim, broadcast=False, out=out)
+
+
 @method
+@or_with_dim_first(_gather_along)
 def gather(
     x: Tensor,
     index: Tensor,
@@ -86,24 +92,23 @@ def gather(
     out: Tensor | None = None,
 ) -> Tensor:
     """The given positions along `axis`, by default the first. A 0-d index drops the axis."""
-    if isinstance(axis, Tensor) and isinstance(index, int):  # Paddle also reads (x, axis, index).
-        return take_along_axis(x, axis, index, broadcast=False, out=out)
     position, _ = axis_and_size("gather", x, 0 if axis is None else axis)
-    return delivered("gather", Picks([_vector("gather", index)], [position]).take(x), out)
+    return delivered("gather", Picks([index_vector("gather", index)], [position]).take(x), out)
 
 
 @method
+@or_with_dim_first()
 def index_select(
     x: Tensor, index: Tensor, axis: int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """The given positions along `axis`."""
     position, _ = axis_and_size("index_select", x, axis)
-    vector = _vector("index_select", index)
+    vector = index_vector("index_select", index)
     picks = Picks([vector if vector.ndim else views.reshaped(vector, (1,))], [position])
     return delivered("index_select", picks.take(x), out)
 
 
-def _coordinates(op: str, x: Tensor, index: Tensor) -> list[Tensor]:
+def coordinates_in(op: str, x: Tensor, index: Tensor) -> list[Tensor]:
     """One index tensor per axis, from an index whose last axis holds coordinates."""
     shape = shape_of(op, index)
     if not shape or not 0 < shape[-1] <= len(shape_of(op, x)):
@@ -114,7 +119,7 @@ def _coordinates(op: str, x: Tensor, index: Tensor) -> list[Tensor]:
 @method
 def gather_nd(x: Tensor, index: Tensor, name: str | None = None) -> Tensor:
     """The elements or slabs whose coordinates lie along the last axis of `index`."""
-    return ops.take_at(x, _coordinates("gather_nd", x, index))
+    return ops.take_at(x, coordinates_in("gather_nd", x, index))
 
 
 @method
@@ -129,7 +134,7 @@ def masked_select(
     return delivered(op, x[mask], out)
 
 
-def _along(op: str, x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> list[Tensor]:
+def indices_along(op: str, x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> list[Tensor]:
     """Index tensors that use `indices` along `axis`, and stay in place along the other axes."""
     axis, _ = axis_and_size(op, x, axis)
     if len(shape_of(op, indices)) != x.ndim:
@@ -141,7 +146,9 @@ def _along(op: str, x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> l
             length, step = if_equal(length, 1, size, length), if_equal(size, 1, 0, 1)
         # With symbolic sizes, the op finds the position that is out of range.
         if is_negative(size - length * step):
-            raise invalid(op, f"indices that fit within {list(x.shape)}", list(indices.shape))
+            raise unmet_precondition(
+                op, f"indices that fit within {list(x.shape)}", list(indices.shape)
+            )
         steps = memory.count(length, 0, step, dtypes.INT64)
         return views.reshaped(steps, (length, *[1] * (x.ndim - 1 - other)))
 
@@ -153,79 +160,60 @@ def take_along_axis(
     arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True, *, out: Tensor | None = None
 ) -> Tensor:
     """For each element of `indices`, the element of `arr` at that position along `axis`."""
-    taken = ops.take_at(arr, _along("take_along_axis", arr, indices, axis, broadcast))
+    taken = ops.take_at(arr, indices_along("take_along_axis", arr, indices, axis, broadcast))
     return delivered("take_along_axis", taken, out)
 
 
 @method
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
     """For each row of a matrix, the columns that the same row of `index` lists."""
-    return ops.take_at(x, _along("index_sample", x, index, 1, broadcast=False))
+    return ops.take_at(x, indices_along("index_sample", x, index, 1, broadcast=False))
 
 
 @method
-def put_along_axis(
-    arr: Tensor,
-    indices: Tensor,
-    values: Number,
-    axis: int,
-    reduce: str = "assign",
-    include_self: bool = True,
-    broadcast: bool = True,
+def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None) -> Tensor:
+    """The elements at flat positions. Those out of range "raise", "wrap" or "clip"."""
+    size = math.prod(shape_of("take", x))
+    if not isinstance(index, Tensor):
+        raise wrong_type("take", "a Tensor for the index", type(index).__name__)
+    require_dtype("take", "an index", index._data, dtypes.INTEGER)
+    if mode == "wrap":
+        index = as_dtype(index, dtypes.INT64) % largest(size, 1)
+    elif mode == "clip":
+        index = as_dtype(index, dtypes.INT64).clip(0, largest(size - 1, 0))
+    elif mode != "raise":
+        raise invalid("take", "the mode 'raise', 'wrap' or 'clip'", repr(mode))
+    return ops.take_at(views.reshaped(x, (size,)), [index])
+
+
+@method
+def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
+    """Row `i` of `inputs[index[i]]`, for each `i`."""
+    shapes = [shape_of("multiplex", x) for x in inputs]
+    if not shapes or not shapes[0] or any(differ("multiplex", s, shapes[0]) for s in shapes):
+        raise invalid("multiplex", "tensors with rows, of one shape", [list(s) for s in shapes])
+    choices = views.reshaped(index_vector("multiplex", index), (math.prod(index.shape),))
+    check_values(choices, 0, len(inputs) - 1, "multiplex")
+    stacked = joining.concat([x.unsqueeze(0) for x in inputs], 0)
+    return ops.take_at(stacked, [choices, memory.count(choices.shape[0], 0, 1, dtypes.INT64)])
+
+
+@method
+def shard_index(
+    input: Tensor, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
 ) -> Tensor:
-    """`arr` with `values` written, or with "add" added, where `take_along_axis` would read."""
-    op = "put_along_axis"
-    if reduce not in ("assign", "add"):
-        raise unsupported(op, f"reduce={reduce!r}")
-    index, dtype = _along(op, arr, indices, axis, broadcast), arr._data.dtype
-    if not isinstance(values, Tensor):
-        values = memory.full((), number(op, "values", values), dtype)
-    elif not broadcast and values.ndim == indices.ndim:
-        values = values[tuple(builtins.slice(size) for size in indices.shape)]
-    if reduce == "assign":
-        return ops.put_at(arr, index, values)
-    start = arr if include_self else ops.put_at(arr, index, memory.full((), 0, dtype))
-    return ops.add_at(start, index, values)
+    """Each index's position in one of `nshards` equal ranges, or `ignore_value` if outside it."""
+    op = "shard_index"
+    shape = shape_of(op, input)
+    require_dtype(op, "indices", input._data, dtypes.INTEGER)
+    if len(shape) < 2 or differ(op, shape[-1:], (1,)):
+        raise invalid(op, "indices of shape [n, ..., 1]", list(shape))
+    if not 0 <= shard_id < nshards:
+        raise invalid(op, f"a shard_id from 0 to {nshards - 1}", shard_id)
+    check_values(input, 0, index_num - 1, op)
+    width = -(-index_num // nshards)
+    return where(input // width == shard_id, input % width, ignore_value)
 
 
-@method
-def scatter(
-    x: Tensor,
-    index: Tensor,
-    updates: Tensor,
-    overwrite: bool = True,
-    name: str | None = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`x` with rows replaced by `updates`: by the last for each row, or else by their sum."""
-    rows = [_vector("scatter", index)]
-    shape = rows[0]._data.shape + shape_of("scatter", x)[1:]
-    given = shape_of("scatter", updates)
-    if rows[0].ndim and given and not same(given[0], shape[0]):
-        updates = updates[: shape[0]]
-    if differ("scatter", updates._data.shape, shape):
-        raise invalid("scatter", f"updates of shape {list(shape)}", list(updates.shape))
-    if overwrite:
-        return delivered("scatter", ops.put_at(x, rows, updates), out)
-    cleared = ops.put_at(x, rows, memory.full((), 0, x._data.dtype))
-    return delivered("scatter", ops.add_at(cleared, rows, updates), out)
-
-
-@method
-def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None = None) -> Tensor:
-    """`x` with `updates` added where `gather_nd` would read."""
-    coordinates = _coordinates("scatter_nd_add", x, index)
-    shape = index._data.shape[:-1] + x._data.shape[len(coordinates) :]
-    if differ("scatter_nd_add", shape_of("scatter_nd_add", updates), shape):
-        raise invalid("scatter_nd_add", f"updates of shape {list(shape)}", list(updates.shape))
-    return ops.add_at(x, coordinates, updates)
-
-
-def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
-    """`scatter_nd_add` into zeros of `shape`."""
-    zeros = memory.zeros(integers("scatter_nd", "a size", shape), dtype_of("scatter_nd", updates))
-    return scatter_nd_add(zeros, index, updates)
-
-
-put_along_axis_ = in_place_twin(put_along_axis)
-scatter_ = in_place_twin(scatter)
+take_along_dim = take_along_axis
+attach("take_along_dim", take_along_axis)

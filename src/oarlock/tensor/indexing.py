@@ -103,19 +103,26 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 
 @method
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
-    op, dtype = "__setitem__", self._data.dtype
+    write_at("__setitem__", self, index, value)
+
+
+def write_at(op: str, x: Tensor, index: Any, value: Any, *, accumulate: bool = False) -> Tensor:
+    """Write `value` into `x[index]`, or add it there once for each repeat. Returns `x`."""
+    dtype = x._data.dtype
     if isinstance(value, Tensor):
         value = as_dtype(value, dtype)
     elif isinstance(value, int | float | complex | Symbolic):
         value = memory.full((), value, dtype)  # type: ignore[arg-type]
     else:
         value = assembled(op, value, dtype)
-    view, picks = _resolve(self, index)
+    view, picks = _resolve(x, index)
     if picks.axes:
         arguments = (picks.leading(view), picks.indices, picks.aligned(op, view, value))
-        mutation.update_in_place(op, OPS["put_at"], arguments)
+        mutation.update_in_place(op, OPS["add_at" if accumulate else "put_at"], arguments)
     else:
-        mutation.write(op, view, _fitted(op, value, view._data.shape))
+        value = _fitted(op, value, view._data.shape)
+        mutation.write(op, view, view + value if accumulate else value)
+    return x
 
 
 def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Picks]:

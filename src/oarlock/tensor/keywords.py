@@ -41,6 +41,11 @@ ALIASES = {
     """,
     ("size", "shape"): "broadcast_to empty expand full normal ones rand randn zeros",
     ("boundaries", "sorted_sequence"): "bucketize",
+    # `transpose(x, i, j)` receives the two axes that it swaps in these parameters.
+    ("axis0", "perm"): "transpose",
+    ("axis1", "name"): "transpose",
+    ("dim0", "perm"): "transpose",
+    ("dim1", "name"): "transpose",
     ("dim1", "axis1"): "diagonal",
     ("dim2", "axis2"): "diagonal",
     ("dimension", "axis"): "unfold",

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
-from oarlock.foundation.dims import is_negative, largest
+from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.errors import invalid
-from oarlock.ops import joining, memory, views
-from oarlock.ops.shape_rules import broadcast_shapes
-from oarlock.ops.size_checks import differ
+from oarlock.ops import gather, joining, memory, views
+from oarlock.ops.shape_rules import broadcast_shapes, require_broadcasts_to
+from oarlock.ops.size_checks import check_early, differ
 from oarlock.ops.views import Span, narrowed
 from oarlock.tensor.arguments import (
     Int,
@@ -36,11 +36,14 @@ __all__ = [
     "cat",
     "chunk",
     "concat",
+    "concatenate",
     "expand",
     "expand_as",
     "flip",
     "repeat_interleave",
+    "reverse",
     "roll",
+    "rot90",
     "split",
     "stack",
     "tile",
@@ -57,24 +60,26 @@ def _first_shape(op: str, tensors: Sequence[Tensor]) -> tuple[int, ...]:
     return shape_of(op, tensors[0])
 
 
-def _require_one_dtype(op: str, tensors: Sequence[Tensor]) -> None:
+def require_one_dtype(op: str, tensors: Sequence[Tensor]) -> None:
     # A ValueError, as in Paddle.
     if len(found := frozenset([dtype_of(op, part) for part in tensors])) > 1:
         raise invalid(op, "tensors of one dtype", dtypes.describe(found))
 
 
+@method
 def concat(
     x: Sequence[Tensor], axis: Int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """The tensors one after another along `axis`."""
     position = axis_of("concat", axis, len(_first_shape("concat", x)))
-    _require_one_dtype("concat", x)
+    require_one_dtype("concat", x)
     return delivered("concat", joining.concat(tuple(x), position), out)
 
 
-cat = concat
+cat = concatenate = concat
 
 
+@method
 def stack(
     x: Sequence[Tensor], axis: Int = 0, name: str | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -84,7 +89,7 @@ def stack(
     for part in x:
         if differ("stack", shape_of("stack", part), shape):
             raise invalid("stack", "tensors of one shape", f"{list(shape)} and {list(part.shape)}")
-    _require_one_dtype("stack", x)
+    require_one_dtype("stack", x)
     slabs = [views.reshaped(part, (*shape[:position], 1, *shape[position:])) for part in x]
     return delivered("stack", joining.concat(slabs, position), out)
 
@@ -157,6 +162,7 @@ def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return memory.broadcast(x, shape_of("expand_as", y))
 
 
+@method
 def broadcast_tensors(input: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
     """Copies of the tensors, repeated to fill one shape."""
     _first_shape("broadcast_tensors", input)
@@ -180,6 +186,13 @@ def tile(x: Tensor, repeat_times: Ints, name: str | None = None) -> Tensor:
 
 
 @method
+@accepts_loose_sizes(1)
+def repeat(input: Tensor, repeats: Ints) -> Tensor:
+    """The same as `tile`."""
+    return tile(input, repeats)
+
+
+@method
 def repeat_interleave(
     x: Tensor,
     repeats: Int,
@@ -189,20 +202,28 @@ def repeat_interleave(
     output_size: int | None = None,
 ) -> Tensor:
     """Each position along `axis`, or each element, repeated: equally, or by a count for each."""
+    op = "repeat_interleave"
     if axis is None:
-        x, axis = views.reshaped(x, (math.prod(shape_of("repeat_interleave", x)),)), 0
-    axis, size = axis_and_size("repeat_interleave", x, axis)
-    counts = integers("repeat_interleave", "repeats", repeats)
-    if len(counts) not in (1, size) or any(map(is_negative, counts)):
-        raise invalid("repeat_interleave", f"1 or {size} counts from 0 up", list(counts))
-    length = counts[0] * size if len(counts) == 1 else sum(counts)
-    if output_size not in (None, -1, length):
-        raise invalid("repeat_interleave", f"output_size to be {length}", output_size)
-    if len(counts) == 1:
-        steps = memory.count(length, 0, 1, dtypes.INT64)
-        return index_select(x, steps // largest(counts[0], 1), axis)
-    positions = [position for position, count in enumerate(counts) for _ in range(count)]
-    return index_select(x, to_tensor(positions, dtypes.INT64), axis)
+        x, axis = views.reshaped(x, (math.prod(shape_of(op, x)),)), 0
+    axis, size = axis_and_size(op, x, axis)
+    positions = _repeated_positions(repeats, size)
+    wanted = -1 if output_size is None else integer(op, "output_size", output_size)
+    if not same(wanted, -1) and differ(op, positions._data.shape, (wanted,)):
+        raise invalid(op, f"output_size to be {positions.shape[0]}", wanted)
+    return index_select(x, positions, axis)
+
+
+def _repeated_positions(repeats: Ints, size: int) -> Tensor:
+    op = "repeat_interleave"
+    if isinstance(repeats, list | tuple) or getattr(repeats, "ndim", 0):
+        repeats = repeats if isinstance(repeats, Tensor) else to_tensor(repeats, dtypes.INT64)
+    if isinstance(repeats, Tensor):
+        check_early(require_broadcasts_to, op, "counts", repeats._data.shape, (size,))
+        return gather.repeat_positions(memory.broadcast(repeats, (size,)))
+    count = integer(op, "repeats", repeats)
+    if is_negative(count):
+        raise invalid(op, "a count that is not negative", count)
+    return memory.count(count * size, 0, 1, dtypes.INT64) // largest(count, 1)
 
 
 @method
@@ -231,4 +252,23 @@ def roll(x: Tensor, shifts: Ints, axis: Ints | None = None, name: str | None = N
     return x
 
 
+@method
+def rot90(
+    x: Tensor,
+    k: int = 1,
+    axes: Ints = [0, 1],  # noqa: B006
+    name: str | None = None,
+) -> Tensor:
+    """`x` turned by `k` quarter turns, from the first of two axes towards the second."""
+    ndim = len(shape_of("rot90", x))
+    plane = [axis_of("rot90", axis, ndim) for axis in integers("rot90", "an axis", axes)]
+    if len(plane) != 2 or plane[0] == plane[1]:
+        raise invalid("rot90", "two different axes", plane)
+    turns = integer("rot90", "k", k) % 4
+    if turns % 2:
+        return flip(x.moveaxis(plane, plane[::-1]), plane[0 if turns == 1 else 1])
+    return flip(x, plane) if turns else x
+
+
+reverse = flip
 attach("reverse", flip)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from typing import TypedDict
 
 from oarlock.core.tensor import Tensor
@@ -40,9 +41,21 @@ def placed(
 _KEYWORDS = list(inspect.signature(placed).parameters.values())[2:]
 
 
-def shows_placement(function: F) -> F:
-    """Spell out `**placement` for `help` and for programs that inspect signatures."""
-    signature = inspect.signature(function)
-    *named, _ = signature.parameters.values()
-    function.__signature__ = signature.replace(parameters=[*named, *_KEYWORDS])  # type: ignore[attr-defined]
-    return function
+def shows_placement_but(*hidden: str) -> Callable[[F], F]:
+    """Spell out `**placement` as Paddle does, for `help` and programs that inspect signatures."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        shown = [keyword for keyword in _KEYWORDS if keyword.name not in hidden]
+        # Where `name` is a keyword only, it comes last.
+        parameters = sorted(
+            [*named, *shown], key=lambda p: (p.kind, p.kind is p.KEYWORD_ONLY and p.name == "name")
+        )
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
+shows_placement = shows_placement_but()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, ClassVar, Unpack
 
 from oarlock.core.known_values import require_eager
 from oarlock.core.tensor import Tensor
@@ -12,6 +12,7 @@ from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid
 from oarlock.ops import random as ops
 from oarlock.ops.shape_rules import broadcast_shapes
+from oarlock.ops.value_checks import check_values
 from oarlock.tensor.arguments import (
     Int,
     Ints,
@@ -24,15 +25,18 @@ from oarlock.tensor.arguments import (
     integer,
     integers,
     number,
+    scalar,
     shape_of,
 )
 from oarlock.tensor.binding import method
 from oarlock.tensor.devices import Device, require_cpu
-from oarlock.tensor.placement import Placement, placed, shows_placement
+from oarlock.tensor.placement import Placement, placed, shows_placement, shows_placement_but
 
 __all__ = [
+    "Generator",
     "bernoulli",
     "get_rng_state",
+    "manual_seed",
     "normal",
     "normal_",
     "rand",
@@ -49,10 +53,52 @@ __all__ = [
 ]
 
 
-def seed(seed: int) -> None:
+class Generator:
+    """The generator behind random tensors, initializers and samplers. There is only one."""
+
+    _only: ClassVar[Generator | None] = None
+
+    def __new__(cls, device: Device = None) -> Generator:
+        require_cpu("Generator", device)
+        if Generator._only is None:
+            Generator._only = super().__new__(cls)
+        return Generator._only
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart from `seed`."""
+        require_eager("seed")
+        random.seed(integer("seed", "the seed", seed) % 2**64)
+        return self
+
+    def seed(self) -> int:
+        """Restart from an unpredictable seed, and return it."""
+        return self.manual_seed(random.fresh_seed()).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed of the latest start."""
+        require_eager("initial_seed")
+        return random.initial_seed()
+
+    def random(self) -> int:
+        """A draw of 64 bits."""
+        require_eager("random")
+        return int.from_bytes(random.generator().bytes(8))
+
+    def get_state(self) -> Mapping[str, Any]:
+        """The state, for `set_state`."""
+        return get_rng_state()[0]
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Go back to a state that `get_state` returned."""
+        set_rng_state([state])
+
+
+def seed(seed: int) -> Generator:
     """Restart the generator behind random tensors, initializers and samplers."""
-    require_eager("seed")
-    random.seed(integer("seed", "the seed", seed) % 2**64)
+    return Generator().manual_seed(seed)
+
+
+manual_seed = seed
 
 
 def get_rng_state(device: Device = None) -> list[Mapping[str, Any]]:
@@ -71,7 +117,7 @@ def set_rng_state(state_list: Sequence[Mapping[str, Any]], device: Device = None
     random.set_state(state_list[0])
 
 
-@shows_placement
+@shows_placement_but("pin_memory")
 def uniform(
     shape: Ints,
     dtype: DTypeLike | None = None,
@@ -104,7 +150,7 @@ def rand(
     return uniform(shape, dtype, 0.0, 1.0, **placement)
 
 
-@shows_placement
+@shows_placement_but("out", "pin_memory")
 def rand_like(
     input: Tensor,
     name: str | None = None,
@@ -131,10 +177,19 @@ def randn(
     return placed("randn", values, **placement)
 
 
-standard_normal = randn
+@accepts_loose_sizes(0)
+@shows_placement_but("pin_memory")
+def standard_normal(
+    shape: Ints,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    **placement: Unpack[Placement],
+) -> Tensor:
+    """The same as `randn`."""
+    return randn(shape, dtype, **placement)
 
 
-@shows_placement
+@shows_placement_but("out", "pin_memory")
 def randn_like(
     x: Tensor,
     dtype: DTypeLike | None = None,
@@ -167,7 +222,7 @@ def normal(
 def randint(
     low: Int = 0,
     high: Int | None = None,
-    shape: Ints = (1,),
+    shape: Ints = [1],  # noqa: B006
     dtype: DTypeLike | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -201,8 +256,11 @@ def randperm(
 
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     """Ones with the probabilities in `x`, or all with probability `p`, and otherwise zeros."""
-    draws = rand(shape_of("bernoulli", x), dtypes.FLOAT64)
-    return as_dtype(draws < (x if p is None else p), x._data.dtype)
+    shape = shape_of("bernoulli", x)
+    chances = x if p is None else scalar("bernoulli", "p", p, dtypes.FLOAT64)
+    check_values(chances, 0, 1, "bernoulli")
+    draws = rand(shape, dtypes.FLOAT64)
+    return as_dtype(draws < as_dtype(chances, dtypes.FLOAT64), x._data.dtype)
 
 
 @method

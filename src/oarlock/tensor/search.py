@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oarlock.core.tensor import Tensor
@@ -10,12 +10,11 @@ from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
-from oarlock.ops import gather, joining, memory, ordering, reduction, views
+from oarlock.ops import gather, memory, ordering, reduction, views
 from oarlock.tensor.arguments import (
     Int,
     as_dtype,
     axes_of,
-    axis_and_size,
     axis_of,
     delivered,
     integer,
@@ -24,7 +23,18 @@ from oarlock.tensor.arguments import (
 from oarlock.tensor.binding import method
 from oarlock.tensor.gathering import take_along_axis
 
-__all__ = ["argmax", "argmin", "argsort", "nonzero", "sort", "topk", "unique"]
+__all__ = [
+    "argmax",
+    "argmin",
+    "argsort",
+    "argwhere",
+    "kthvalue",
+    "mode",
+    "msort",
+    "nonzero",
+    "sort",
+    "topk",
+]
 
 
 class TopK(NamedTuple):
@@ -34,7 +44,7 @@ class TopK(NamedTuple):
     indices: Tensor
 
 
-def _index_dtype(op: str, dtype: DTypeLike) -> NumpyDType:
+def index_dtype(op: str, dtype: DTypeLike) -> NumpyDType:
     chosen = dtypes.numpy_dtype(dtype, op)
     if chosen not in (dtypes.INT32, dtypes.INT64):
         raise wrong_type(op, "the dtype int32 or int64", chosen)
@@ -50,7 +60,7 @@ def _arg_extreme(op: str, x: Tensor, axis: Int | None, keepdim: bool, dtype: DTy
         found = ordering.arg_extreme(views.reshaped(x, (x.size,)), 0, op == "argmax")
     if keepdim:
         found = views.reshaped(found, reduction.reduced_shape(shape, axes, keepdim=True))
-    return as_dtype(found, _index_dtype(op, dtype))
+    return as_dtype(found, index_dtype(op, dtype))
 
 
 @method
@@ -121,12 +131,67 @@ def topk(
     k, size = integer("topk", "k", k), x.shape[axis] if x.ndim else 1
     if is_negative(k) or is_negative(size - k):
         raise invalid("topk", f"a k from 0 to {size}", k)
-    indices = argsort(x, axis, largest)
-    if x.ndim:
-        indices = memory.contiguous(views.narrowed(indices, axis, views.Span(0, k)))
+    indices = ordering.leading_positions(x, axis, k, bool(largest)) if x.ndim else argsort(x)
     values = take_along_axis(x, indices, axis) if x.ndim else memory.clone(x)
     values_out, indices_out = (None, None) if out is None else out
     return TopK(delivered("topk", values, values_out), delivered("topk", indices, indices_out))
+
+
+@method
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`sort` along the first axis."""
+    return delivered("msort", sort(input, 0), out)
+
+
+def _chosen(
+    op: str, x: Tensor, axis: int, keepdim: bool, choose: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """One element along `axis`, and its position, which `choose` finds in a last axis and keeps."""
+    axis = axis_of(op, axis, len(shape_of(op, x)))
+    if not x.ndim:
+        return memory.clone(x), views.reshaped(choose(x.flatten()), ())
+    reduction.require_elements(op, x._data, (axis,))
+    positions = memory.contiguous(choose(x.detach().moveaxis(axis, -1)).moveaxis(-1, axis))
+    values = take_along_axis(x, positions, axis)
+    return (values, positions) if keepdim else (values.squeeze(axis), positions.squeeze(axis))
+
+
+@method
+def kthvalue(
+    x: Tensor, k: int, axis: int | None = None, keepdim: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The `k`-th smallest element along `axis`, counting from 1, and its position."""
+    rank = integer("kthvalue", "k", k)
+
+    def choose(lines: Tensor) -> Tensor:
+        if is_negative(rank - 1) or is_negative(lines.shape[-1] - rank):
+            raise invalid("kthvalue", f"a k from 1 to {lines.shape[-1]}", rank)
+        return ordering.leading_positions(lines, lines.ndim - 1, rank, False)[..., -1:]
+
+    return _chosen("kthvalue", x, -1 if axis is None else axis, keepdim, choose)
+
+
+@method
+def mode(
+    x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The smallest of the commonest elements along `axis`, and its last position."""
+
+    def choose(lines: Tensor) -> Tensor:
+        order = argsort(lines)
+        ranked = take_along_axis(lines, order, -1)
+        # How far each element is into its run, which peaks at the end of a longest one.
+        run_starts = ordering.search_sorted(ranked, ranked, False)
+        depths = memory.count(lines.shape[-1], 0, 1, dtypes.INT64) - run_starts
+        return take_along_axis(order, argmax(depths, -1, keepdim=True), -1)
+
+    return _chosen("mode", x, axis, keepdim, choose)
+
+
+@method
+def argwhere(input: Tensor) -> Tensor:
+    """The positions of the elements that are not zero, one to a row."""
+    return gather.nonzero(input)
 
 
 @method
@@ -134,42 +199,3 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
     """The positions of the elements that are not zero: one to a row, or a vector for each axis."""
     rows = delivered("nonzero", gather.nonzero(x), out)
     return tuple(memory.clone(rows[:, axis]) for axis in range(x.ndim)) if as_tuple else rows
-
-
-@method
-def unique(
-    x: Tensor,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: int | None = None,
-    dtype: DTypeLike = "int64",
-    sorted: bool = True,
-    name: str | None = None,
-) -> Any:
-    """The distinct elements, or slabs along `axis`, always sorted.
-
-    If asked, also where each first occurs, which of them each original is, and how many of each.
-    """
-    index_dtype = _index_dtype("unique", dtype)
-    if axis is None:
-        x, axis = views.reshaped(x, (math.prod(shape_of("unique", x)),)), 0
-    axis, length = axis_and_size("unique", x, axis)
-    width = math.prod(size for other, size in enumerate(x.shape) if other != axis)
-    rows = views.reshaped(x.moveaxis(axis, 0), (length, width))
-    order = memory.count(length, 0, 1, dtypes.INT64)
-    for column in reversed(range(width)):
-        order = order[argsort(rows[order, column])]
-    starts_run = memory.full((length,), True, dtypes.BOOL)
-    starts_run[1:] = (rows[order[1:]] != rows[order[:-1]]).any(1)
-    starts = gather.nonzero(starts_run)[:, 0]
-    extras = []
-    if return_index:
-        extras.append(order[starts])
-    if return_inverse:
-        extras.append(gather.put_at(order, [order], starts_run.cumsum() - 1))
-    if return_counts:
-        bounds = joining.concat([starts, memory.full((1,), length, dtypes.INT64)], 0)
-        extras.append(bounds[1:] - starts)
-    values = x.index_select(order[starts], axis)
-    return (values, *(as_dtype(extra, index_dtype) for extra in extras)) if extras else values

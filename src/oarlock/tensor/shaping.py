@@ -9,8 +9,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, same
 from oarlock.foundation.errors import invalid, unsupported
-from oarlock.ops import memory, views
-from oarlock.ops.shape_rules import broadcast_shapes
+from oarlock.ops import memory, shape_rules, views
 from oarlock.tensor.arguments import (
     Ints,
     accepts_loose_sizes,
@@ -23,24 +22,31 @@ from oarlock.tensor.binding import attach, in_place_twin, method
 
 __all__ = [
     "broadcast_shape",
+    "broadcast_shapes",
     "flatten",
     "flatten_",
+    "is_empty",
     "moveaxis",
     "numel",
     "permute",
     "rank",
+    "ravel",
     "reshape",
     "reshape_",
     "shape",
     "squeeze",
     "squeeze_",
+    "swapaxes",
+    "swapdims",
     "t",
+    "t_",
     "transpose",
     "transpose_",
     "unflatten",
     "unsqueeze",
     "unsqueeze_",
     "view",
+    "view_as",
 ]
 
 
@@ -62,10 +68,29 @@ def rank(input: Tensor) -> Tensor:
     return memory.full((), len(shape_of("rank", input)), dtypes.INT32)
 
 
+@method
 def broadcast_shape(x_shape: Ints, y_shape: Ints) -> list[int]:
     """The shape that two shapes broadcast to."""
-    shapes = (integers("broadcast_shape", "a size", given) for given in (x_shape, y_shape))
-    return list(broadcast_shapes("broadcast_shape", *shapes))
+    return broadcast_shapes(x_shape, y_shape)
+
+
+@method
+def broadcast_shapes(*shapes: Ints) -> list[int]:
+    """The shape that any number of shapes broadcast to."""
+    given = (integers("broadcast_shape", "a size", shape) for shape in shapes)
+    return list(shape_rules.broadcast_shapes("broadcast_shape", (), *given))
+
+
+@method
+def is_empty(x: Tensor, name: str | None = None) -> Tensor:
+    """Whether `x` has no elements, as a 0-d tensor."""
+    return numel(x) == 0
+
+
+@method
+def is_same_shape(self: Tensor, y: Tensor, /) -> bool:
+    """Whether `y` has this tensor's shape."""
+    return self._data.shape == shape_of("is_same_shape", y)
 
 
 @method
@@ -132,6 +157,18 @@ def view(x: Tensor, shape_or_dtype: Ints, name: str | None = None) -> Tensor:
     if isinstance(shape_or_dtype, str | dtypes.DType):
         raise unsupported("view", "a view in another dtype")
     return reshape(x, shape_or_dtype)
+
+
+@method
+def view_as(x: Tensor, other: Tensor, name: str | None = None) -> Tensor:
+    """`x` in the shape of `other`."""
+    return views.reshaped(x, shape_of("view_as", other))
+
+
+@method
+def ravel(input: Tensor) -> Tensor:
+    """`input` as a vector."""
+    return flatten(input)
 
 
 @method
@@ -233,8 +270,12 @@ reshape_ = in_place_twin(reshape, of_view=True)
 flatten_ = in_place_twin(flatten, of_view=True)
 squeeze_ = in_place_twin(squeeze, of_view=True)
 unsqueeze_ = in_place_twin(unsqueeze, of_view=True)
+t_ = in_place_twin(t, of_view=True)
 transpose_ = in_place_twin(transpose, of_view=True)
 
+swapaxes = swapdims = transpose
+attach("swapaxes", transpose)
+attach("swapdims", transpose)
 attach("T", property(_reversed_axes))
 attach("mT", property(_transposed_matrices))
 attach("dim", _dimensions)
