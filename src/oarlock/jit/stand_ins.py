@@ -31,7 +31,8 @@ from oarlock.jit.traced_numbers import (
 )
 from oarlock.optimizer import Optimizer
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.tensor import creation, manipulation
+from oarlock.tensor import concat, creation, stack
+from oarlock.tensor.arguments import accepts_aliases
 
 _CHANGING_METHODS = frozenset(
     "add append appendleft clear discard extend insert pop popitem popleft remove reverse "  # noqa: SIM905
@@ -125,26 +126,26 @@ def _spelling(function: Callable[..., str]) -> Callable[..., str]:
     return lambda *args, **kwargs: function(*map(texts.spelled, args), **kwargs)
 
 
+@accepts_aliases(tensors="x", dim="axis")
 def _stack(x: Any, axis: Any = 0, *args: Any, **kwargs: Any) -> Tensor:
     if not has_run(x) or args or kwargs.keys() - {"name"}:
-        return manipulation.stack(x, axis, *args, **kwargs)
+        return stack(x, axis, *args, **kwargs)
     result = stacked(x)
     order = list(range(1, result.ndim))
     order.insert(range(result.ndim)[axis], 0)
     return result.transpose(order).contiguous()
 
 
+@accepts_aliases(tensors="x", dim="axis")
 def _concat(x: Any, axis: Any = 0, *args: Any, **kwargs: Any) -> Tensor:
     if not has_run(x) or args or kwargs.keys() - {"name"}:
-        return manipulation.concat(x, axis, *args, **kwargs)
+        return concat(x, axis, *args, **kwargs)
 
     def joined(run: Run) -> Tensor:
         position = range(run.stacked.ndim - 1)[axis]
         return _stack([run], position).flatten(position, position + 1)
 
-    return manipulation.concat(
-        [joined(each) if isinstance(each, Run) else each for each in x], axis
-    )
+    return concat([joined(each) if isinstance(each, Run) else each for each in x], axis)
 
 
 def _sum(items: Any, /, start: Any = 0) -> Any:
@@ -196,6 +197,6 @@ _STAND_INS: dict[int, Callable[..., Any]] = {
     id(sum): _sum,
     id(zip): sequences.zip_,
     id(creation.to_tensor): _to_tensor,
-    id(manipulation.concat): _concat,
-    id(manipulation.stack): _stack,
+    id(concat): _concat,
+    id(stack): _stack,
 }
