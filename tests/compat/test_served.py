@@ -14,6 +14,11 @@ def test_paths_that_projects_import(write, python):
         assert not paddle.base.core.is_compiled_with_cuda()
         assert paddle.vision.models.lenet.LeNet is paddle.vision.models.LeNet
         assert paddle.sparse.nn.Conv3D and paddle.utils.cpp_extension.setup
+        assert vars(paddle.nn.layer.activation)["ReLU"] is paddle.nn.ReLU
+        assert issubclass(paddle.nn.BatchNorm2D, paddle.nn.layer.norm._BatchNormBase)
+        assert paddle.tensor.creation.create_parameter is paddle.framework.create_parameter
+        frozen = paddle.base.framework.EagerParamBase.from_tensor(paddle.ones([2]), trainable=False)
+        assert isinstance(frozen, paddle.nn.Parameter) and frozen.stop_gradient
         import paddle.device.cuda, paddle.version as version
         from paddle.base import core, unique_name
         from paddle.common_ops_import import LayerHelper, Variable, check_type, convert_dtype

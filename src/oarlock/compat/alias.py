@@ -107,15 +107,17 @@ class _Loader:
 
 
 class _DeepPath(ModuleType):
-    """One of Paddle's source files, such as `paddle.nn.layer.norm`, as a window on our module.
+    """One of Paddle's source files, such as `paddle.nn.layer.norm`, as a window on our modules.
 
-    It cannot be that module itself: children such as `.norm` would collide with our own files.
+    It cannot be one of them itself: children such as `.norm` would collide with our own files.
     """
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, f"The names of `{DEEP_PATHS[name]}`, at one of Paddle's paths.")
+        super().__init__(name, f"The names of `{DEEP_PATHS[name][0]}`, at one of Paddle's paths.")
         self.__spec__ = ModuleSpec(name, None, is_package=True)
         self.__path__ = []
+        # Programs look layers up in `__dict__` too, which `__getattr__` does not serve.
+        vars(self).update(_members_of(DEEP_PATHS[name][0]))
 
     def __getattr__(self, name: str) -> Any:
         members = self._members()
@@ -132,19 +134,24 @@ class _DeepPath(ModuleType):
         return getattr(self, name)
 
     def __dir__(self) -> list[str]:
-        return [*vars(self), *self._members()]
+        return list({*vars(self), *self._members()})
 
     def _members(self) -> dict[str, Any]:
-        return {
-            name: member
-            for name, member in vars(sys.modules[DEEP_PATHS[self.__name__]]).items()
-            if not name.startswith("__") and not isinstance(member, ModuleType)
-        }
+        modules = reversed(DEEP_PATHS[self.__name__])
+        return {name: member for each in modules for name, member in _members_of(each).items()}
+
+
+def _members_of(module: str) -> dict[str, Any]:
+    return {
+        name: member
+        for name, member in vars(importlib.import_module(module)).items()
+        if not name.startswith("__") and not isinstance(member, ModuleType)
+    }
 
 
 def _register_paths() -> None:
     """Add the paths under each loaded module, as attributes too: programs use them unimported."""
-    for path, module in sorted(DEEP_PATHS.items()):
+    for path, (module, *_) in sorted(DEEP_PATHS.items()):
         if module in sys.modules and path not in sys.modules:
             _register(window := _DeepPath(path))
             if (file := sys.modules.get(_our_name(path))) is not None:
@@ -156,8 +163,11 @@ def _register_paths() -> None:
 
 def _register(module: ModuleType) -> None:
     sys.modules[module.__name__] = module
+    child = module.__name__.rpartition(".")[2]
     for parent in _parents(module.__name__):
-        vars(parent).setdefault(module.__name__.rpartition(".")[2], module)
+        # As in Paddle, a function such as `paddle.tensor.einsum` hides the file of its name.
+        if isinstance(parent, _DeepPath) or child not in vars(parent):
+            setattr(parent, child, module)
 
 
 def _parents(path: str) -> list[ModuleType]:

@@ -6,7 +6,11 @@ from oarlock.foundation import left_out
 # `oarlock.x` itself is always `paddle.x`. Modules that are not listed are internal.
 _TABLE: dict[str, list[str]] = {
     "oarlock": [],
-    "oarlock.autograd": ["paddle.autograd.autograd", "paddle.autograd.backward_mode"],
+    "oarlock.autograd": [
+        "paddle.autograd.autograd",
+        "paddle.autograd.backward_mode",
+        "paddle.autograd.saved_tensors_hooks",
+    ],
     "oarlock.autograd.py_layer": [],
     "oarlock.distributed": [],
     "oarlock.distributed.fleet": [],
@@ -27,7 +31,14 @@ _TABLE: dict[str, list[str]] = {
         "paddle.io.dataloader.worker",
         "paddle.io.reader",
     ],
-    "oarlock.jit": ["paddle.jit.api", "paddle.jit.translated_layer"],
+    "oarlock.jit": [
+        "paddle.jit.api",
+        "paddle.jit.dy2static",
+        "paddle.jit.dy2static.logging_utils",
+        "paddle.jit.dy2static.program_translator",
+        "paddle.jit.marker",
+        "paddle.jit.translated_layer",
+    ],
     "oarlock.nn": [
         "paddle.nn.layer",
         "paddle.nn.layer.activation",
@@ -40,6 +51,11 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.layer.norm",
         "paddle.nn.layer.pooling",
         "paddle.nn.layer.transformer",
+        "paddle.nn.loss",
+        "paddle.nn.modules",
+        "paddle.nn.modules.container",
+        "paddle.nn.modules.module",
+        "paddle.nn.parameter",
     ],
     "oarlock.nn.clip": [],
     "oarlock.nn.functional": [
@@ -52,6 +68,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.functional.loss",
         "paddle.nn.functional.norm",
         "paddle.nn.functional.pooling",
+        "paddle.nn.functional.sdpa",
     ],
     "oarlock.nn.initializer": [
         "paddle.nn.initializer.assign",
@@ -86,16 +103,21 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.static.nn": ["paddle.static.nn.control_flow"],
     "oarlock.tensor": [
         "paddle.tensor.attribute",
+        "paddle.tensor.compat_softmax",
         "paddle.tensor.creation",
+        "paddle.tensor.einsum",
         "paddle.tensor.linalg",
         "paddle.tensor.logic",
         "paddle.tensor.manipulation",
         "paddle.tensor.math",
+        "paddle.tensor.ops",
         "paddle.tensor.random",
         "paddle.tensor.search",
         "paddle.tensor.stat",
+        "paddle.tensor.to_string",
     ],
     "oarlock.utils": [
+        "paddle.utils.deprecated",
         "paddle.utils.install_check",
         "paddle.utils.layers_utils",
         "paddle.utils.lazy_import",
@@ -123,6 +145,7 @@ _TABLE: dict[str, list[str]] = {
 # What Paddle has for its own sake, and programs import in passing. Only these paths reach it.
 SERVED: dict[str, list[str]] = {
     "oarlock.compat.served.core": ["paddle.base.core", "paddle.framework.core"],
+    "oarlock.compat.served.device": ["paddle.device.cpu"],
     "oarlock.compat.served.framework": [
         "paddle.base",
         "paddle.base.data_feeder",
@@ -139,6 +162,11 @@ SERVED: dict[str, list[str]] = {
         "paddle.framework.random",
     ],
     "oarlock.utils.unique_name": ["paddle.base.unique_name"],
+}
+
+# Where Paddle's files hold names that we keep in another module than the one above.
+_SUPPLEMENTS: dict[str, list[str]] = {
+    "oarlock": [*SERVED["oarlock.compat.served.framework"], "paddle.tensor.creation"],
 }
 
 # These import, with any submodule and any name, and raise when they are used.
@@ -171,6 +199,9 @@ PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module i
     "paddle.device.cuda": "oarlock.compat.served.device.cuda",
     "paddle.version": "oarlock.compat.served.version",
 }
-DEEP_PATHS = {
-    path: module for module, paths in (*_TABLE.items(), *SERVED.items()) for path in paths
-}
+
+# A path that is listed more than once has the names of each module. It appears with the first.
+DEEP_PATHS: dict[str, list[str]] = {}
+for _module, _paths in (*SERVED.items(), *_TABLE.items(), *_SUPPLEMENTS.items()):
+    for _path in _paths:
+        DEEP_PATHS.setdefault(_path, []).append(_module)

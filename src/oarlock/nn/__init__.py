@@ -8,6 +8,7 @@ from oarlock.nn.clip import *
 from oarlock.nn.layer import Layer as Layer
 from oarlock.nn.layers import *
 from oarlock.nn.layers.attention import additive_mask as _convert_attention_mask
+from oarlock.nn.layers.batch_normalization import _BatchNormBase
 from oarlock.nn.layers.transformer_blocks import attr_per_part as _convert_param_attr_to_list
 from oarlock.nn.parameter import Parameter as Parameter
 

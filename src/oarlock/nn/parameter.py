@@ -35,6 +35,15 @@ class Parameter(Tensor):
         storage_of(self).track_savers()
         self._configure(unique_name("_eager_param_base"), ParamAttr(trainable=requires_grad))
 
+    @classmethod
+    def from_tensor(
+        cls, tensor: Tensor, *, name: str | None = None, trainable: bool = True
+    ) -> Parameter:
+        """A parameter that shares the memory of `tensor`."""
+        parameter = cls(tensor, trainable)
+        parameter.name = name or parameter.name
+        return parameter
+
     def _own(self, data: Array) -> None:
         self._data, self._edge, self._storage = data, None, None
         # Frozen parameters too, since running statistics change between forward and backward.

@@ -1,4 +1,4 @@
-"""The names of `paddle.framework`, `paddle.base`, their files, and `paddle.common_ops_import`."""
+"""What `paddle.framework`, `paddle.base` and `common_ops_import` add to `paddle`'s own names."""
 
 from __future__ import annotations
 
@@ -7,16 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from oarlock import static
-from oarlock.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
-from oarlock.compat.alias import as_paddle
-from oarlock.compat.flags import get_flags, set_flags
-from oarlock.core.tensor import Size, Tensor
+from oarlock.autograd import no_grad as no_grad_
 from oarlock.foundation import dtypes as _dtypes
 from oarlock.foundation import left_out as _left_out
-from oarlock.nn.parameter import ParamAttr, Parameter, create_parameter
-from oarlock.serialization import load, save
+from oarlock.nn.parameter import Parameter
 from oarlock.static import Variable, cpu_places, device_guard, name_scope
-from oarlock.tensor import *
 from oarlock.tensor import devices as _devices
 from oarlock.tensor import runtime as _runtime
 from oarlock.utils import require_version
@@ -25,7 +20,6 @@ EagerParamBase = Parameter
 in_dygraph_mode = in_dynamic_or_pir_mode = _runtime.in_dynamic_mode
 enable_dygraph = _runtime.disable_static
 convert_np_dtype_to_dtype_ = _dtypes.public_dtype
-no_grad_ = no_grad
 
 Executor, Program, Scope = static.Executor, static.Program, static.Scope
 default_main_program = static.default_main_program
