@@ -192,7 +192,10 @@ LEFT_OUT: dict[str, left_out.Omission] = {
 }
 
 # The modules that hold what does work of one that is left out.
-WORKING_PARTS: dict[str, str] = {}
+WORKING_PARTS: dict[str, str] = {
+    "paddle._C_ops": "oarlock.vision.ops.raw",
+    "paddle._legacy_C_ops": "oarlock.vision.ops.legacy_raw",
+}
 
 PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module in _TABLE} | {
     "paddle.device": "oarlock.compat.served.device",

@@ -4,6 +4,7 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.vision import models, ops
+from oarlock.vision.image import *
 from oarlock.vision.models import *
 
 if not _typing.TYPE_CHECKING:

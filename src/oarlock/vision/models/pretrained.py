@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from oarlock import utils
 from oarlock.foundation.errors import failed_assertion
 from oarlock.nn import Layer
 from oarlock.serialization import load
+from oarlock.utils import download
 
 Model = TypeVar("Model", bound=Layer)
 
@@ -66,5 +66,5 @@ def with_weights(model: Model, name: str, pretrained: bool) -> Model:
     if pretrained:
         if name not in WEIGHTS:
             raise failed_assertion(name, "pretrained=False, as no weights are published", True)
-        model.set_state_dict(load(utils.download.get_weights_path_from_url(*WEIGHTS[name])))
+        model.set_state_dict(load(download.get_weights_path_from_url(*WEIGHTS[name])))
     return model
