@@ -82,7 +82,10 @@ for name in (
 ):
     check(f"Tensor.{name}", tensor([2.5, 0.0]))
 check(each("Tensor.cfloat", "Tensor.cdouble", "Tensor.complex64"), normal(2, grad=False))
-check(lambda x: [x.astype(d) for d in (paddle.half, paddle.float, paddle.double)], normal(2))
+check(
+    lambda x: [x.astype(d) for d in (paddle.half, paddle.float, paddle.double)],
+    normal(2),
+)
 check(lambda x, dtype: (x * 2).cast_(dtype), normal(2), each("float32", "float64", "int32"))
 check("Tensor.type_as", normal(2), each(integers(1), normal(1, dtype="float64")))
 check("Tensor.to", normal(2), each("float64", "cpu", integers(1)))
@@ -110,3 +113,16 @@ check(lambda x: (x.is_same_shape(x), x.is_same_shape(x.T)), normal(2, 3))
 check(lambda x: (x[paddle.newaxis] * paddle.pi + paddle.e, x < paddle.inf), normal(2))
 eager(lambda name: paddle.finfo(name).eps, each("float16", "bfloat16", "float32", "float64"))
 eager(lambda name: paddle.iinfo(name).max, each("uint8", "int32"))
+check(lambda name: (paddle.randn([2], name).dtype, paddle.rand([2], name).shape), "complex128")
+check(lambda x: (paddle.randint_like(x, 3, 4), paddle.normal(x, 0.0)), normal(2))
+check(lambda p: (paddle.bernoulli(p), paddle.binomial(p * 5, p)), tensor([0.0, 1], grad=False))
+check("poisson", tensor([0.0, 0.0]))
+check(
+    "multinomial",
+    each(tensor([0.0, 2, 0]), tensor([[0.0, 1], [1, 0]])),
+    each(1, 2),
+    each(False, True),
+)
+check("multinomial", each(tensor([0.0, 0]), tensor([-1.0, 2]), normal(2, 2, 2)))
+check("Tensor.random_", each(integers(2), normal(2, grad=False)), 2, each(3, 2))
+check("Tensor.bernoulli_", normal(2, grad=False), each(0.0, 1.0))

@@ -119,3 +119,39 @@ check(is_view, lambda x: paddle.Tensor(x))
 check(is_view, lambda x: paddle.to_tensor(x))
 check(is_view, lambda x: paddle.as_tensor(x))
 check(lambda x: (x.is_contiguous(), x.T.is_contiguous(), x[1].is_contiguous()), X)
+
+check(is_view, lambda x: x.unfold(1, 2, 1))
+check("unfold", X, each(0, -1, 3), each(2, 5), each(2, 3, 0))
+check("unfold", normal(grad=False), 0, 1, 1)
+# Where elements overlap, Paddle's gradient drops all but one of their shares.
+check("unfold", each(normal(3, 4, grad=False), normal(3, 4, dtype="bfloat16", grad=False)), 1, 3, 1)
+eager("as_strided", X, [2, 2], each([4, 1], [1, 6]), each(0, 8))
+eager("as_strided", integers(6), [3, 2], each([1, 1], [0, 2]))
+eager(lambda x: x[1].T.as_strided([3], [2], 4), normal(2, 3, 4, grad=False))
+eager(is_view, lambda x: x.as_strided([2], [1]))
+eager(is_view, lambda x: x.view("int32"))
+eager(is_view, lambda x: paddle.from_dlpack(x))
+eager(is_view, lambda x: paddle.from_dlpack(paddle.to_dlpack(x)))
+eager(
+    "Tensor.view",
+    tensor([[1.0, 2], [3, 4]], grad=False),
+    each("int32", "int64", "uint8", "float32"),
+)
+eager(
+    "Tensor.view", each(tensor(1.0, grad=False), tensor([1, 2, 3], "int32")), each("int32", "int64")
+)
+eager(
+    lambda x: [(v.stride(), v.strides, v.stride(-1), v.offset) for v in (x, x.T, x[1, 1:, ::2])], X
+)
+eager(lambda x: (x[1].data_ptr() - x.data_ptr(), x.T.data_ptr() - x.data_ptr()), X)
+eager(lambda x: x.clone().set_(), integers(2))
+eager(lambda x, y: x.clone().set_(y), integers(2), integers(2, 3))
+eager(
+    lambda x, y, stride: x.clone().set_(y, [2], stride, 8),
+    integers(2),
+    integers(6),
+    each(None, [3]),
+)
+eager(lambda x, shape: x.clone().resize_(shape, True), integers(2, 3), each([2], [3, 2], [2, 4]))
+eager(each("Tensor.set_", "Tensor.get_device", "Tensor.is_dense", "Tensor.is_sparse"), X)
+check(lambda x: (str(x.device), x.is_cuda, x.is_dist(), x.dense_dim(), x.sparse_dim()), X)

@@ -122,6 +122,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.utils.layers_utils",
         "paddle.utils.lazy_import",
     ],
+    "oarlock.utils.dlpack": [],
     "oarlock.utils.download": [],
     "oarlock.utils.unique_name": [],
     "oarlock.vision": [],

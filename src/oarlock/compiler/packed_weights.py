@@ -38,7 +38,8 @@ class _Stamp(NamedTuple):
 
     def fits(self, tensor: Tensor) -> bool:
         data, storage, version = self
-        return data() is tensor._data and storage is tensor._storage and storage.version == version
+        is_same = data() is tensor._data and storage is tensor._storage
+        return is_same and storage.version == version and not storage.is_exported
 
 
 class PackedWeights:

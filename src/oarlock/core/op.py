@@ -114,6 +114,7 @@ class Options(TypedDict, total=False):
     fusion: Fusion
     scalar: ScalarRule
     view_strides: Callable[..., Shape]
+    may_overlap: bool
     operand_dtypes: DTypeSet
     overwrites: int
     only_moves: bool
@@ -141,6 +142,8 @@ class Op:
     scalar: ScalarRule | None = None
     # For a view: (input shape, input strides, *attributes) -> the result's logical strides.
     view_strides: Callable[..., Shape] | None = None
+    # For a view: several of its elements may be one element of its input.
+    may_overlap: bool = False
     # What `Operand` inputs may be promoted to. Integers become floats if only floats are listed.
     operand_dtypes: DTypeSet = dtypes.ANY
     # The kernel writes its results into this many leading inputs. The forward gives it copies.

@@ -16,12 +16,14 @@ Copies: TypeAlias = "dict[int, tuple[Any, Storage, Any]]"
 class Storage:
     """Made when memory first gets a second holder: a view, or a grad node that saves it."""
 
-    __slots__ = ("version", "savers", "__weakref__")
+    __slots__ = ("version", "savers", "is_exported", "__weakref__")
 
     def __init__(self) -> None:
         self.version = 0
         # Tracked only for memory that an optimizer may update, since tracking costs every save.
         self.savers: WeakBag[Saved] | None = None
+        # Another library may write to the memory, and `version` does not count that.
+        self.is_exported = False
 
     def track_savers(self) -> None:
         if self.savers is None:

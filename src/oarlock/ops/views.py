@@ -17,8 +17,9 @@ from oarlock.foundation import dtypes
 from oarlock.foundation.assumptions import assuming_distinct
 from oarlock.foundation.dims import Shape, largest, smallest
 from oarlock.foundation.dtypes import Array, NumpyDType
-from oarlock.foundation.errors import invalid, out_of_range
-from oarlock.ops.memory import contiguous, zeros
+from oarlock.foundation.errors import invalid, out_of_range, unsupported
+from oarlock.ops.gather import add_at
+from oarlock.ops.memory import contiguous, count, zeros
 from oarlock.ops.shape_rules import require_broadcasts_to, require_sizes, shared_dtype
 
 
@@ -164,7 +165,15 @@ def _selected_strides(shape: Shape, strides: Shape, selection: Selection) -> Sha
 
 def embed(grad: Tensor, shape: Shape, path: Path) -> Tensor:
     """Zeros of `shape` with `grad` at the end of `path`: the gradient of any view."""
-    return write_view(zeros(shape, grad._data.dtype), grad, path)
+    if not _may_overlap(path):
+        return write_view(zeros(shape, grad._data.dtype), grad, path)
+    size = math.prod(shape)
+    positions = read_view(reshape(count(size, 0, 1, dtypes.INT64), shape), path)
+    return reshape(add_at(zeros((size,), grad._data.dtype), [positions], grad), shape)
+
+
+def _may_overlap(path: Path) -> bool:
+    return any(OPS[step.op].may_overlap for step in path)
 
 
 @primitive(
@@ -261,12 +270,18 @@ def _write_view_kernel(x: Array, value: Array, path: Path) -> Array:
     return x
 
 
+def _written_value_grad(grad: Tensor, path: Path) -> Tensor:
+    if _may_overlap(path):
+        raise unsupported("backward", "the gradient of a write through unfold or as_strided")
+    return read_view(grad, path)
+
+
 @primitive(
     infer=_infer_write_view,
     kernel=_write_view_kernel,
     grads={
         "x": lambda grad, x_dtype, path: write_view(grad, zeros((), x_dtype), path),
-        "value": lambda grad, path: read_view(grad, path),
+        "value": _written_value_grad,
     },
     overwrites=1,
     only_moves=True,

@@ -20,6 +20,7 @@ from oarlock.tensor.enumeration import *
 from oarlock.tensor.gathering import *
 from oarlock.tensor.gradients import *
 from oarlock.tensor.indexing import *
+from oarlock.tensor.interchange import *
 from oarlock.tensor.logic import *
 from oarlock.tensor.manipulation import *
 from oarlock.tensor.math import *
@@ -30,6 +31,7 @@ from oarlock.tensor.probabilities import *
 from oarlock.tensor.random import *
 from oarlock.tensor.reduction import *
 from oarlock.tensor.regions import *
+from oarlock.tensor.residence import *
 from oarlock.tensor.runtime import *
 from oarlock.tensor.sampling import *
 from oarlock.tensor.scattering import *
@@ -37,6 +39,7 @@ from oarlock.tensor.search import *
 from oarlock.tensor.shaping import *
 from oarlock.tensor.special import *
 from oarlock.tensor.stacking import *
+from oarlock.tensor.strides import *
 
 _keywords.export_with_aliases(globals())
 _sys.modules[__name__].__class__ = _CallablePackage

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Unpack
 
@@ -117,6 +118,11 @@ def set_rng_state(state_list: Sequence[Mapping[str, Any]], device: Device = None
     random.set_state(state_list[0])
 
 
+def _complex_of(real: Tensor, imaginary: Tensor) -> Tensor:
+    dtype = dtypes.complex_dtype(real._data.dtype)
+    return as_dtype(real, dtype) + as_dtype(imaginary, dtype) * 1j
+
+
 @shows_placement_but("pin_memory")
 def uniform(
     shape: Ints,
@@ -128,14 +134,16 @@ def uniform(
     **placement: Unpack[Placement],
 ) -> Tensor:
     """Numbers spread evenly over [min, max). A `seed` other than 0 always gives the same ones."""
+    chosen = dtype_or("uniform", dtype, dtypes.default_float())
+    sizes, is_complex = integers("uniform", "a size", shape), chosen in dtypes.COMPLEX
     values = ops.random_uniform(
-        integers("uniform", "a size", shape),
-        dtype_or("uniform", dtype, dtypes.default_float()),
+        (2, *sizes) if is_complex else sizes,
+        dtypes.real_dtype(chosen),
         number("uniform", "min", min),
         number("uniform", "max", max),
         integer("uniform", "the seed", seed) % 2**64 or None,
     )
-    return placed("uniform", values, **placement)
+    return placed("uniform", _complex_of(*values) if is_complex else values, **placement)
 
 
 @accepts_loose_sizes(0)
@@ -171,9 +179,12 @@ def randn(
     name: str | None = None,
     **placement: Unpack[Placement],
 ) -> Tensor:
-    """Numbers from the standard normal distribution."""
+    """Numbers from the standard normal distribution. Complex ones have a variance of 1 too."""
     chosen = dtype_or("randn", dtype, dtypes.default_float())
-    values = ops.random_normal(integers("randn", "a size", shape), chosen)
+    sizes, part = integers("randn", "a size", shape), dtypes.real_dtype(chosen)
+    values = ops.random_normal(sizes, part)
+    if chosen in dtypes.COMPLEX:
+        values = _complex_of(values, ops.random_normal(sizes, part)) * math.sqrt(0.5)
     return placed("randn", values, **placement)
 
 
@@ -202,7 +213,7 @@ def randn_like(
 
 
 def normal(
-    mean: Number = 0.0,
+    mean: Number | complex = 0.0,
     std: Number = 1.0,
     shape: Ints | None = None,
     name: str | None = None,
@@ -211,11 +222,12 @@ def normal(
 ) -> Tensor:
     """Normally distributed numbers. If `mean` or `std` is a Tensor, it gives the shape."""
     if tensors := [x._data for x in (mean, std) if isinstance(x, Tensor)]:
-        noise = randn(broadcast_shapes("normal", *(x.shape for x in tensors)), tensors[0].dtype)
+        shape, dtype = broadcast_shapes("normal", *(x.shape for x in tensors)), tensors[0].dtype
     elif shape is None:
         raise invalid("normal", "a shape, or a Tensor for mean or std", None)
     else:
-        noise = randn(shape)
+        dtype = dtypes.default_float()
+    noise = randn(shape, dtypes.complex_dtype(dtype) if isinstance(mean, complex) else dtype)
     return delivered("normal", noise * std + mean, out)
 
 
@@ -272,6 +284,6 @@ def uniform_(
 
 
 @method
-def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
+def normal_(x: Tensor, mean: complex = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
     """Fill `x` from `normal`."""
     return x.copy_(randn_like(x) * std + mean)

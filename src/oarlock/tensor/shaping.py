@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, same
-from oarlock.foundation.errors import invalid, unsupported
+from oarlock.foundation.dtypes import DTypeLike
+from oarlock.foundation.errors import invalid
 from oarlock.ops import memory, shape_rules, views
 from oarlock.tensor.arguments import (
     Ints,
@@ -19,6 +22,7 @@ from oarlock.tensor.arguments import (
     shape_of,
 )
 from oarlock.tensor.binding import attach, in_place_twin, method
+from oarlock.tensor.strides import reinterpreted
 
 __all__ = [
     "broadcast_shape",
@@ -152,10 +156,10 @@ def _count_zeros(shape: Shape) -> int:
 
 @method
 @accepts_loose_sizes(1)
-def view(x: Tensor, shape_or_dtype: Ints, name: str | None = None) -> Tensor:
-    """`reshape`. Reading the same bytes as another dtype is not supported."""
-    if isinstance(shape_or_dtype, str | dtypes.DType):
-        raise unsupported("view", "a view in another dtype")
+def view(x: Tensor, shape_or_dtype: Ints | DTypeLike, name: str | None = None) -> Tensor:
+    """`reshape`, or a view of the same bytes as another dtype, which has no gradient."""
+    if isinstance(shape_or_dtype, str | dtypes.DType | np.dtype | type):
+        return reinterpreted(x, dtypes.numpy_dtype(shape_or_dtype, "view"))
     return reshape(x, shape_or_dtype)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock import tensor
 from oarlock.foundation.errors import invalid
 from oarlock.tensor import devices
+from oarlock.tensor.residence import Device
 
 __all__ = [
     "current_device",
@@ -21,19 +22,6 @@ __all__ = [
     "set_default_device",
     "set_rng_state",
 ]
-
-
-class Device(str):
-    """A device's name, with PyTorch's `type` and `index`."""
-
-    type = "cpu"
-    index = None  # type: ignore[assignment]
-
-    def __new__(cls, type: devices.Device = None, index: int | None = None) -> Device:
-        devices.require_cpu("device", type)
-        if index not in (None, 0):
-            raise invalid("device", "no index, or 0", index)
-        return super().__new__(cls, "cpu")
 
 
 class device_guard(nullcontext[None]):
