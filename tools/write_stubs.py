@@ -35,6 +35,7 @@ def _imports_of(module: str) -> dict[str, str]:
 
 def _annotating_module(function: Callable[..., Any]) -> str:
     """The module in which the function's annotations were written."""
+    function = inspect.unwrap(function)
     for op in OPS.values():
         if function is op.forward or function in op.derived.values():
             return op.declaration.__module__

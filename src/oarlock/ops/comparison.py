@@ -91,14 +91,17 @@ def isfinite(x: Operand) -> Tensor:
     np.bitwise_and,
     grads=None,
     operand_dtypes=EXACT,
-    api=Api(operator="and", in_place=True, out=True),
+    api=Api(operator="and", in_place=True, function=False),
 )
 def bitwise_and(x: Operand, y: Operand) -> Tensor:
     """The bits that are set in both of `x` and `y`."""
 
 
 @elementwise(
-    np.bitwise_or, grads=None, operand_dtypes=EXACT, api=Api(operator="or", in_place=True, out=True)
+    np.bitwise_or,
+    grads=None,
+    operand_dtypes=EXACT,
+    api=Api(operator="or", in_place=True, function=False),
 )
 def bitwise_or(x: Operand, y: Operand) -> Tensor:
     """The bits that are set in either of `x` and `y`."""
@@ -108,14 +111,17 @@ def bitwise_or(x: Operand, y: Operand) -> Tensor:
     np.bitwise_xor,
     grads=None,
     operand_dtypes=EXACT,
-    api=Api(operator="xor", in_place=True, out=True),
+    api=Api(operator="xor", in_place=True, function=False),
 )
 def bitwise_xor(x: Operand, y: Operand) -> Tensor:
     """The bits that are set in exactly one of `x` and `y`."""
 
 
 @elementwise(
-    np.invert, grads=None, operand_dtypes=EXACT, api=Api(operator="invert", in_place=True, out=True)
+    np.invert,
+    grads=None,
+    operand_dtypes=EXACT,
+    api=Api(operator="invert", in_place=True, function=False),
 )
 def bitwise_not(x: Operand) -> Tensor:
     """Each element with every bit flipped."""

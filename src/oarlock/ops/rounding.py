@@ -30,7 +30,7 @@ def ceil(x: Operand) -> Tensor:
     """Each element rounded up."""
 
 
-@elementwise(np.trunc, grads=_FLAT, operand_dtypes=REAL, api=Api(in_place=True))
+@elementwise(np.trunc, grads=_FLAT, operand_dtypes=REAL)
 def trunc(x: Operand) -> Tensor:
     """Each element rounded towards zero."""
 

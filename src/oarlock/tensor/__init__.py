@@ -5,6 +5,7 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.tensor import keywords as _keywords
+from oarlock.tensor.bitwise import *
 from oarlock.tensor.complex_numbers import *
 from oarlock.tensor.constants import *
 from oarlock.tensor.constructors import *
@@ -13,12 +14,15 @@ from oarlock.tensor.contraction import *
 from oarlock.tensor.conversion import *
 from oarlock.tensor.copying import *
 from oarlock.tensor.creation import *
+from oarlock.tensor.cumulative import *
 from oarlock.tensor.derived import *
 from oarlock.tensor.devices import *
+from oarlock.tensor.distances import *
 from oarlock.tensor.element_types import *
 from oarlock.tensor.enumeration import *
 from oarlock.tensor.gathering import *
 from oarlock.tensor.gradients import *
+from oarlock.tensor.histograms import *
 from oarlock.tensor.indexing import *
 from oarlock.tensor.interchange import *
 from oarlock.tensor.logic import *
@@ -28,6 +32,7 @@ from oarlock.tensor.matrices import *
 from oarlock.tensor.membership import *
 from oarlock.tensor.printing import *
 from oarlock.tensor.probabilities import *
+from oarlock.tensor.quantiles import *
 from oarlock.tensor.random import *
 from oarlock.tensor.reduction import *
 from oarlock.tensor.regions import *

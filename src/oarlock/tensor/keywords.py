@@ -78,6 +78,7 @@ ALIASES = {
     ("test_elements", "test_x"): "isin",
     ("to", "max"): "uniform_",
     ("vec2", "y"): "outer",
+    ("x", "input"): "trunc",
 }
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.core.mutation import apply_in_place
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import BOOL, FLOAT64
 from oarlock.foundation.errors import invalid
+from oarlock.foundation.promotion import widest
 from oarlock.ops import comparison, memory
 from oarlock.ops.size_checks import differ
+from oarlock.tensor import derived
 from oarlock.tensor.arguments import (
     Number,
     as_dtype,
@@ -20,20 +23,42 @@ from oarlock.tensor.arguments import (
     number,
     shape_of,
 )
-from oarlock.tensor.binding import in_place_twin, method
+from oarlock.tensor.binding import in_place_twin, method, retyping_twin, synonym
 from oarlock.tensor.search import nonzero
 
 __all__ = [
     "allclose",
+    "eq",
+    "equal_",
     "equal_all",
+    "ge",
+    "greater",
+    "greater_equal_",
+    "greater_than_",
+    "gt",
     "isclose",
+    "isneginf",
+    "isposinf",
+    "le",
+    "less",
+    "less_",
+    "less_equal_",
+    "less_than_",
     "logical_and",
+    "logical_and_",
     "logical_not",
+    "logical_not_",
     "logical_or",
+    "logical_or_",
     "logical_xor",
+    "logical_xor_",
+    "lt",
     "masked_fill",
     "masked_fill_",
+    "ne",
+    "not_equal_",
     "where",
+    "where_",
 ]
 
 _COMPARABLE: Any = (Tensor, int, float, complex, Symbolic, np.ndarray, np.generic)
@@ -85,6 +110,18 @@ def logical_not(x: Tensor, name: str | None = None, *, out: Tensor | None = None
 
 
 @method
+def isposinf(x: Tensor, name: str | None = None) -> Tensor:
+    """Which elements are positive infinity."""
+    return comparison.isinf(x) & (x > 0)
+
+
+@method
+def isneginf(x: Tensor, name: str | None = None) -> Tensor:
+    """Which elements are negative infinity."""
+    return comparison.isinf(x) & (x < 0)
+
+
+@method
 def isclose(
     x: Tensor,
     y: Tensor,
@@ -96,7 +133,7 @@ def isclose(
     """Where `x` is within `atol + rtol * abs(y)` of `y`."""
     if differ("isclose", shape_of("isclose", x), shape_of("isclose", y)):
         raise invalid("isclose", "tensors of one shape", f"{list(x.shape)} and {list(y.shape)}")
-    wide_x, wide_y = as_dtype(x, FLOAT64), as_dtype(y, FLOAT64)
+    wide_x, wide_y = (as_dtype(each, widest(each._data.dtype, FLOAT64)) for each in (x, y))
     distance = abs(wide_x - wide_y)
     close = (x == y) | (comparison.isfinite(distance) & (distance <= atol + rtol * abs(wide_y)))
     return close | (comparison.isnan(x) & comparison.isnan(y)) if equal_nan else close
@@ -141,6 +178,16 @@ def where(
 
 
 @method
+def where_(
+    condition: Tensor, x: Tensor | None = None, y: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    """`where`, written into `x`."""
+    if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+        raise invalid("where_", "Tensors for x and y", f"{type(x).__name__} and {type(y).__name__}")
+    return apply_in_place("where_", lambda x: comparison.where(condition, x, y), x)
+
+
+@method
 def masked_fill(x: Tensor, mask: Tensor, value: Number, name: str | None = None) -> Tensor:
     """`x` with `value` where `mask` is not zero."""
     dtype = dtype_of("masked_fill", x)
@@ -150,3 +197,23 @@ def masked_fill(x: Tensor, mask: Tensor, value: Number, name: str | None = None)
 
 
 masked_fill_ = in_place_twin(masked_fill)
+equal_ = retyping_twin(derived.equal)
+not_equal_ = retyping_twin(derived.not_equal)
+less_than_ = retyping_twin(derived.less_than)
+less_equal_ = retyping_twin(derived.less_equal)
+greater_than_ = retyping_twin(derived.greater_than)
+greater_equal_ = retyping_twin(derived.greater_equal)
+logical_and_ = retyping_twin(logical_and)
+logical_or_ = retyping_twin(logical_or)
+logical_xor_ = retyping_twin(logical_xor)
+logical_not_ = retyping_twin(logical_not)
+
+eq = synonym("eq", derived.equal)
+ne = synonym("ne", derived.not_equal)
+lt = synonym("lt", derived.less_than)
+le = synonym("le", derived.less_equal)
+gt = synonym("gt", derived.greater_than)
+ge = synonym("ge", derived.greater_equal)
+less = synonym("less", derived.less_than)
+greater = synonym("greater", derived.greater_than)
+less_ = synonym("less_", less_than_)

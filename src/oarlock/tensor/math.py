@@ -12,12 +12,23 @@ import numpy as np
 from oarlock.core.known_values import is_tracing
 from oarlock.core.operands import constant
 from oarlock.core.tensor import Operand, Tensor
+from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Symbolic, largest, smallest
 from oarlock.foundation.dtypes import NumpyDType
 from oarlock.foundation.errors import invalid
-from oarlock.ops import activation, arithmetic, comparison, memory, powers, rounding, transcendental
-from oarlock.ops.shape_rules import shared_dtype
+from oarlock.ops import (
+    activation,
+    arithmetic,
+    comparison,
+    complex_numbers,
+    floats,
+    memory,
+    powers,
+    rounding,
+    transcendental,
+)
+from oarlock.ops.shape_rules import require_dtype, shared_dtype
 from oarlock.ops.size_checks import differ
 from oarlock.tensor import derived
 from oarlock.tensor.arguments import (
@@ -31,34 +42,55 @@ from oarlock.tensor.arguments import (
     shape_of,
     widened,
 )
-from oarlock.tensor.binding import attach, in_place_twin, method, operator
+from oarlock.tensor.binding import attach, in_place_twin, method, operator, retyping_twin, synonym
+from oarlock.tensor.complex_numbers import imag, real
 from oarlock.tensor.element_types import finfo
 
 __all__ = [
     "add",
     "add_",
     "add_n",
+    "clamp",
     "clip",
     "clip_",
+    "deg2rad",
+    "div",
+    "div_",
     "divide",
     "divide_",
     "floor_mod",
+    "floor_mod_",
     "fmax",
     "fmin",
     "frac",
+    "frac_",
+    "frexp",
+    "heaviside",
+    "ldexp",
+    "ldexp_",
     "lerp",
     "lerp_",
     "mod",
+    "mod_",
+    "mul",
     "nan_to_num",
     "nan_to_num_",
+    "negative",
+    "positive",
     "pow",
     "pow_",
+    "rad2deg",
     "round",
     "round_",
     "scale",
     "scale_",
+    "sub",
+    "sub_",
     "subtract",
     "subtract_",
+    "true_divide",
+    "trunc",
+    "trunc_",
 ]
 
 _SCALE_ACTIVATIONS = {
@@ -103,6 +135,25 @@ def divide(
         was_rounded_away = (quotient < 0) & (rounding.remainder(x, y) != 0)
         quotient = comparison.where(was_rounded_away, quotient + 1, quotient)
     return delivered("divide", quotient, out)
+
+
+@method
+def true_divide(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input / other`, element by element."""
+    return divide(input, other, out=out)
+
+
+@method
+def negative(x: Tensor, name: str | None = None) -> Tensor:
+    """The same as `neg`."""
+    return arithmetic.neg(x)
+
+
+def positive(x: Tensor, name: str | None = None) -> Tensor:
+    """`x` itself, which must hold numbers."""
+    shape_of("positive", x)
+    require_dtype("positive", "a tensor", x._data, dtypes.NUMERIC)
+    return x
 
 
 def _power(x: Operand, y: Operand) -> Tensor:
@@ -183,6 +234,9 @@ def round(
 ) -> Tensor:
     """Each element rounded to `decimals` places, and a half to the even digit."""
     dtype, decimals = dtype_of("round", x), integer("round", "decimals", decimals)
+    if dtype in dtypes.COMPLEX:
+        parts = round(real(x), decimals), round(imag(x), decimals)
+        return delivered("round", complex_numbers.from_parts(*parts), out)
     if dtype in dtypes.INTEGER and decimals >= 0:
         return delivered("round", memory.clone(x), out)
     if decimals == 0:
@@ -196,9 +250,55 @@ def round(
 
 
 @method
+def trunc(input: Tensor, name: str | None = None) -> Tensor:
+    """Each element rounded towards zero."""
+    return rounding.trunc(input)
+
+
+@method
 def frac(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The part of each element after the point, with the element's sign."""
     return delivered("frac", x - rounding.trunc(x), out)
+
+
+@method
+def frexp(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """A mantissa of magnitude from 0.5 to below 1, and the power of two that makes it `x`."""
+    exponent = memory.cast(floats.binary_exponent(x), x._data.dtype)
+    return _times_power_of_two(x, -exponent), exponent
+
+
+@method
+def ldexp(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """`x * 2**y`: in float64 if either is, and otherwise in the default floating dtype."""
+    is_double = dtypes.FLOAT64 in (dtype_of("ldexp", x), dtype_of("ldexp", y))
+    dtype = dtypes.FLOAT64 if is_double else dtypes.default_float()
+    return _times_power_of_two(as_dtype(x, dtype), as_dtype(y, dtype))
+
+
+def _times_power_of_two(x: Tensor, exponent: Tensor) -> Tensor:
+    # In two steps, since the power alone may be out of range where the product is not.
+    half = comparison.where(exponent.isfinite(), rounding.trunc(detach(exponent) / 2), 0)
+    return x * powers.pow(2, half) * powers.pow(2, exponent - half)
+
+
+@method
+def rad2deg(x: Tensor, name: str | None = None) -> Tensor:
+    """Each angle, from radians to degrees."""
+    return arithmetic.multiply(x, 180 / math.pi)
+
+
+@method
+def deg2rad(x: Tensor, name: str | None = None) -> Tensor:
+    """Each angle, from degrees to radians."""
+    return arithmetic.multiply(x, math.pi / 180)
+
+
+@method
+def heaviside(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """1 where `x` is positive, `y` where it is zero, and 0 elsewhere."""
+    step = comparison.where(comparison.greater_than(x, 0), rounding.sign(x), 0)
+    return comparison.where(x == 0, y, step)
 
 
 @method
@@ -264,9 +364,22 @@ clip_ = in_place_twin(clip)
 round_ = in_place_twin(round)
 lerp_ = in_place_twin(lerp)
 nan_to_num_ = in_place_twin(nan_to_num)
-mod = derived.remainder
-floor_mod = derived.remainder
+trunc_ = in_place_twin(trunc)
+frac_ = in_place_twin(frac)
+ldexp_ = retyping_twin(ldexp)
 
-attach("mod", mod)
-attach("floor_mod", floor_mod)
+clamp = synonym("clamp", clip)
+div = synonym("div", divide)
+div_ = synonym("div_", divide_)
+floor_mod = synonym("floor_mod", derived.remainder)
+floor_mod_ = synonym("floor_mod_", derived.remainder_)
+mod = synonym("mod", derived.remainder)
+mod_ = synonym("mod_", derived.remainder_)
+mul = synonym("mul", derived.multiply)
+sub = synonym("sub", subtract)
+sub_ = synonym("sub_", subtract_)
+
+attach("add_n", add_n)
+attach("clamp_", clip_)
+attach("mul_", derived.multiply_)
 operator("pow", _power)

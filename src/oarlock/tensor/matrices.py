@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import Step
 from oarlock.foundation import dtypes
-from oarlock.foundation.errors import invalid, unsupported
-from oarlock.ops import comparison, memory, reduction, views
+from oarlock.foundation.errors import invalid, out_of_range, unmet_precondition, unsupported
+from oarlock.ops import comparison, joining, memory, reduction, views
 from oarlock.ops import matmul as ops
-from oarlock.ops.shape_rules import require_broadcasts_to, shared_dtype
+from oarlock.ops.complex_numbers import conjugated
+from oarlock.ops.shape_rules import is_one, require_broadcasts_to, shared_dtype
 from oarlock.ops.size_checks import differ
 from oarlock.tensor.arguments import (
     as_dtype,
@@ -29,11 +31,18 @@ from oarlock.tensor.shaping import flatten
 
 __all__ = [
     "addmm",
+    "addmm_",
+    "baddbmm",
+    "baddbmm_",
     "bmm",
+    "cross",
     "diag",
     "diagonal",
     "dot",
     "fill_diagonal_",
+    "ger",
+    "inner",
+    "kron",
     "matmul",
     "mm",
     "mv",
@@ -43,6 +52,7 @@ __all__ = [
     "tril_",
     "triu",
     "triu_",
+    "vecdot",
 ]
 
 
@@ -115,7 +125,8 @@ def mv(x: Tensor, vec: Tensor, name: str | None = None) -> Tensor:
 def dot(x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors, or of each pair of rows of two matrices."""
     if differ("dot", shape_of("dot", x), shape_of("dot", y)) or x.ndim not in (1, 2):
-        raise _mismatch("dot", "two vectors, or two matrices, of one shape", x, y)
+        got = f"{list(x.shape)} and {list(y.shape)}"
+        raise unmet_precondition("dot", "two vectors, or two matrices, of one shape", got)
     dtype = shared_dtype("dot", dtypes.NUMERIC, x._data, y._data)
     total = reduction.sum(widened(x) * widened(y), (x.ndim - 1,), False)
     return delivered("dot", as_dtype(total, dtype), out)
@@ -139,9 +150,82 @@ def addmm(
     """`beta * input + alpha * (x @ y)`, for matrices `x` and `y`."""
     if (len(shape_of("addmm", x)), len(shape_of("addmm", y))) != (2, 2):
         raise _mismatch("addmm", "two matrices", x, y)
-    product = matmul(x, y)
-    require_broadcasts_to("addmm", "an input", shape_of("addmm", input), product._data.shape)
-    return (product if alpha == 1 else product * alpha).add(input, alpha=beta)
+    return _weighted_sum("addmm", input, matmul(x, y), beta, alpha)
+
+
+@method
+def baddbmm(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Tensor:
+    """`beta * input + alpha * bmm(x, y)`. An `input` with two axes has a row for each matrix."""
+    rows = input.unsqueeze(1) if len(shape_of("baddbmm", input)) == 2 else input
+    return _weighted_sum("baddbmm", rows, bmm(x, y), beta, alpha)
+
+
+def _weighted_sum(op: str, addend: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    require_broadcasts_to(op, "an input", shape_of(op, addend), product._data.shape)
+    if beta == 0:  # As in BLAS, its values do not count, even if they are NaN.
+        addend = comparison.where(memory.full((), False, dtypes.BOOL), addend, 0)
+    total = (product if alpha == 1 else product * alpha).add(addend, alpha=beta)
+    return as_dtype(total, product._data.dtype)
+
+
+@method
+def inner(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The sum of products along the last axes, for each row of `x` with each of `y`.
+
+    If either has one element, this is their product.
+    """
+    left, right = shape_of("inner", x), shape_of("inner", y)
+    if all(map(is_one, left)) or all(map(is_one, right)):
+        return x * y
+    if differ("inner", left[-1:], right[-1:]):
+        raise _mismatch("inner", "last axes of one size", x, y)
+    rows = views.reshaped(y, (math.prod(right[:-1]), right[-1]))
+    return views.reshaped(matmul(x, rows, transpose_y=True), left[:-1] + right[:-1])
+
+
+def vecdot(x: Tensor, y: Tensor, axis: int = -1, name: str | None = None) -> Tensor:
+    """The sum of `conj(x) * y` along `axis`."""
+    shape_of("vecdot", x)
+    return (conjugated(x) * y).sum(axis)
+
+
+@method
+def cross(x: Tensor, y: Tensor, axis: int | None = 9, name: str | None = None) -> Tensor:
+    """The cross product along `axis`. By default, that is the first axis of size 3."""
+    shape = shape_of("cross", x)
+    if differ("cross", shape, shape_of("cross", y)):
+        raise _mismatch("cross", "tensors of one shape", x, y)
+    if axis is None or axis == 9:
+        axis = next((position for position, size in enumerate(shape) if size == 3), 0)
+    elif not -len(shape) <= axis < len(shape):
+        raise out_of_range("cross", f"an axis of shape {list(shape)}", axis)
+    axis = axis_of("cross", axis, len(shape))
+    if differ("cross", shape[axis : axis + 1], (3,)):
+        raise _mismatch("cross", "an axis of size 3", x, y)
+    dtype = shared_dtype("cross", dtypes.NUMERIC, x._data, y._data)
+    a, b = (
+        [views.narrowed(vectors, axis, views.Span(position, 1)) for position in range(3)]
+        for vectors in (widened(x), widened(y))
+    )
+    parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return as_dtype(joining.concat(parts, axis), dtype)
+
+
+@method
+def kron(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The Kronecker product: a copy of `y` for each element of `x`, scaled by it."""
+    ndim = max(len(shape_of("kron", x)), len(shape_of("kron", y)))
+    left, right = ((1,) * (ndim - each.ndim) + each._data.shape for each in (x, y))
+    blocks = views.reshaped(x, tuple(part for size in left for part in (size, 1)))
+    tiles = views.reshaped(y, tuple(part for size in right for part in (1, size)))
+    return views.reshaped(blocks * tiles, tuple(m * n for m, n in zip(left, right, strict=True)))
 
 
 @method
@@ -218,5 +302,8 @@ def triu(
     return delivered("triu", comparison.where(kept, x, False), out)
 
 
+ger = outer
+addmm_ = in_place_twin(addmm)
+baddbmm_ = in_place_twin(baddbmm)
 tril_ = in_place_twin(tril)
 triu_ = in_place_twin(triu)

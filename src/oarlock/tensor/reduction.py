@@ -1,4 +1,4 @@
-"""Sums, extremes, statistics and running totals."""
+"""Sums, products, extremes and moments."""
 
 from __future__ import annotations
 
@@ -9,18 +9,15 @@ from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
 from oarlock.foundation.errors import invalid, unsupported
-from oarlock.ops import comparison, memory
+from oarlock.ops import comparison, memory, scans
 from oarlock.ops import reduction as ops
-from oarlock.ops.joining import concat
-from oarlock.ops.shape_rules import require_dtype
-from oarlock.ops.views import Span, narrowed, reshaped, transpose
+from oarlock.ops.shape_rules import require_broadcasts_to, require_dtype
+from oarlock.ops.views import reshaped, transpose
 from oarlock.tensor.arguments import (
-    Int,
     Ints,
     accepts_dim,
     as_dtype,
     axes_of,
-    axis_of,
     delivered,
     dtype_of,
     dtype_or,
@@ -29,7 +26,7 @@ from oarlock.tensor.arguments import (
     shape_of,
     widened,
 )
-from oarlock.tensor.binding import in_place_twin, method
+from oarlock.tensor.binding import method
 
 __all__ = [
     "all",
@@ -37,15 +34,15 @@ __all__ = [
     "amin",
     "any",
     "count_nonzero",
-    "cumprod",
-    "cumsum",
-    "cumsum_",
     "logsumexp",
     "max",
     "mean",
     "min",
+    "nanmean",
+    "nansum",
     "norm",
     "prod",
+    "reduce_as",
     "std",
     "sum",
     "var",
@@ -56,8 +53,19 @@ def _axes(op: str, x: Tensor, axis: Ints | None) -> tuple[int, ...]:
     return axes_of(op, axis, len(shape_of(op, x)))
 
 
+def as_rows(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """`x` with `axes` merged into one, which comes last."""
+    shape, others = x._data.shape, [other for other in range(x.ndim) if other not in axes]
+    length = math.prod(shape[axis] for axis in axes)
+    return reshaped(transpose(x, (*others, *axes)), (*[shape[other] for other in others], length))
+
+
+def _total_dtype(op: str, x: Tensor) -> NumpyDType:
+    own = dtype_of(op, x)
+    return dtypes.INT64 if own in (dtypes.BOOL, dtypes.INT32) else own
+
+
 @method
-@accepts_dim
 def sum(
     x: Tensor,
     axis: Ints | None = None,
@@ -71,14 +79,12 @@ def sum(
     if isinstance(dtype, bool):  # Paddle also reads `sum(axis, keepdim)`.
         keepdim = dtype
         dtype = None
-    own = dtype_of("sum", x)
-    chosen = dtype_or("sum", dtype, dtypes.INT64 if own in (dtypes.BOOL, dtypes.INT32) else own)
+    chosen = dtype_or("sum", dtype, _total_dtype("sum", x))
     total = ops.sum(as_dtype(x, chosen), axes_of("sum", axis, x.ndim), bool(keepdim))
     return delivered("sum", total, out)
 
 
 @method
-@accepts_dim
 def mean(
     x: Tensor,
     axis: Ints | None = None,
@@ -96,7 +102,6 @@ def mean(
 
 
 @method
-@accepts_dim
 def amax(
     x: Tensor,
     axis: Ints | None = None,
@@ -110,7 +115,6 @@ def amax(
 
 
 @method
-@accepts_dim
 def amin(
     x: Tensor,
     axis: Ints | None = None,
@@ -140,7 +144,6 @@ def min(
 
 
 @method
-@accepts_dim
 def any(
     x: Tensor,
     axis: Ints | None = None,
@@ -154,7 +157,6 @@ def any(
 
 
 @method
-@accepts_dim
 def all(
     x: Tensor,
     axis: Ints | None = None,
@@ -178,7 +180,6 @@ def count_nonzero(
 
 
 @method
-@accepts_dim
 def prod(
     x: Tensor,
     axis: Ints | None = None,
@@ -189,65 +190,43 @@ def prod(
 ) -> Tensor:
     """The product over `axis`, or of everything."""
     axes, chosen = _axes("prod", x, axis), dtype_or("prod", dtype, x._data.dtype)
+    rows = as_rows(as_dtype(x, chosen), axes)
     shape = ops.reduced_shape(x._data.shape, axes, bool(keepdim))
-    others = [other for other in range(x.ndim) if other not in axes]
-    length = math.prod(x.shape[axis] for axis in axes)
-    if length == 0:
-        return delivered("prod", memory.full(shape, 1, chosen), out)
-    factors = reshaped(transpose(widened(as_dtype(x, chosen)), (*axes, *others)), (length, *shape))
-    # A tree of multiplications has the right derivatives even where factors are zero.
-    while length > 1:
-        half, odd = length // 2, length % 2
-        products = narrowed(factors, 0, Span(0, half)) * narrowed(factors, 0, Span(half, half))
-        factors = concat([products, factors[-1:]], 0) if odd else products
-        length = half + odd
-    return delivered("prod", memory.cast(factors[0], chosen), out)
-
-
-def _scanned(op: str, x: Tensor, axis: Int | None, dtype: NumpyDType) -> tuple[Tensor, int]:
-    """The tensor and the axis that a running total works on."""
-    position = 0 if axis is None else axis_of(op, axis, x.ndim)
-    return as_dtype(reshaped(x, (x.size,)) if axis is None or not x.ndim else x, dtype), position
+    return delivered("prod", reshaped(scans.product(rows, rows.ndim - 1), shape), out)
 
 
 @method
-@accepts_dim
-def cumsum(
+def nansum(
     x: Tensor,
-    axis: Int | None = None,
+    axis: Ints | None = None,
     dtype: DTypeLike | None = None,
+    keepdim: bool = False,
     name: str | None = None,
-    *,
-    out: Tensor | None = None,
 ) -> Tensor:
-    """The running total along `axis`, or along the flattened tensor. Integers add up in int64."""
-    own = dtype_of("cumsum", x)
-    chosen = dtype_or("cumsum", dtype, dtypes.INT64 if own in dtypes.EXACT else own)
-    totals = ops.cumsum(*_scanned("cumsum", x, axis, chosen))
-    return delivered("cumsum", totals if axis is None or x.ndim else reshaped(totals, ()), out)
+    """`sum` of the elements that are not NaN."""
+    return sum(comparison.where(comparison.isnan(x), False, x), axis, dtype, keepdim)
 
 
 @method
-def cumprod(
-    x: Tensor,
-    dim: Int | None = None,
-    *,
-    dtype: DTypeLike | None = None,
-    out: Tensor | None = None,
-    name: str | None = None,
+def nanmean(
+    x: Tensor, axis: Ints | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """The running product along `dim`, or along the flattened tensor."""
-    chosen = dtype_or("cumprod", dtype, dtype_of("cumprod", x))
-    products, axis = _scanned("cumprod", x, dim, chosen)
-    products, length, reach = widened(products), products.shape[axis], 1
-    # Each round doubles how far back a product reaches. With no division, zeros do no harm.
-    while reach < length:
-        earlier = narrowed(products, axis, Span(0, length - reach))
-        later = narrowed(products, axis, Span(reach, length - reach))
-        products = concat([narrowed(products, axis, Span(0, reach)), earlier * later], axis)
-        reach *= 2
-    products = products if dim is None or x.ndim else reshaped(products, ())
-    return delivered("cumprod", memory.cast(products, chosen), out)
+    """`mean` of the elements that are not NaN."""
+    axes = _axes("nanmean", x, axis)
+    require_dtype("nanmean", "a tensor", x._data, dtypes.INEXACT)
+    total = nansum(widened(x), axes, keepdim=keepdim)
+    count = sum(~comparison.isnan(x), axes, keepdim=keepdim)
+    return as_dtype(total / as_dtype(count, total._data.dtype), x._data.dtype)
+
+
+@method
+def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
+    """`x` added up to the shape of `target`, which must broadcast to that of `x`."""
+    shape, wanted = shape_of("reduce_as", x), shape_of("reduce_as", target)
+    require_broadcasts_to("reduce_as", "a target", wanted, shape)
+    padded = (1,) * (len(shape) - len(wanted)) + wanted
+    axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+    return reshaped(ops.sum(as_dtype(x, _total_dtype("reduce_as", x)), axes, True), wanted)
 
 
 def _variance(op: str, x: Tensor, axis: Ints | None, keepdim: bool, correction: float) -> Tensor:
@@ -260,7 +239,6 @@ def _variance(op: str, x: Tensor, axis: Ints | None, keepdim: bool, correction: 
 
 
 @method
-@accepts_dim
 def var(
     x: Tensor,
     axis: Ints | None = None,
@@ -299,7 +277,6 @@ def _root(x: Tensor, degree: float) -> Tensor:
 
 
 @method
-@accepts_dim
 def logsumexp(
     x: Tensor,
     axis: Ints | None = None,
@@ -364,6 +341,3 @@ def _matrix_norm(x: Tensor, p: float, rows: int, columns: int) -> Tensor:
         raise unsupported("norm", f"the matrix norm p={p}")
     summed, compared = (rows, columns) if abs(p) == 1 else (columns, rows)
     return (max if p > 0 else min)(sum(abs(x), summed, keepdim=True), compared, keepdim=True)
-
-
-cumsum_ = in_place_twin(cumsum)

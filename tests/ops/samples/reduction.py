@@ -1,4 +1,5 @@
 import itertools
+import operator
 
 import numpy as np
 
@@ -27,7 +28,22 @@ def along(function):
     )
 
 
+def recurrence(factors, terms, axis):
+    total, totals = 0, []
+    for factor, term in zip(
+        np.moveaxis(factors, axis, 0), np.moveaxis(terms, axis, 0), strict=True
+    ):
+        totals.append(total := factor * total + term)
+    return np.stack(totals, axis)
+
+
+def record_holders(line, largest):
+    best = max if largest else min
+    return [best(range(end, -1, -1), key=line.__getitem__) for end in range(len(line))]
+
+
 TIED = integers(0, 3, 4, 6)
+WITH_ZEROS = np.array([[2.0, 0.0, 1.5], [0.0, 0.5, 0.0]])
 
 ROWS = [
     Row(
@@ -47,6 +63,21 @@ ROWS = [
         (real(2, 3, 4), 1),
         (real(5), 0),
         (TIED, 0),
+    ),
+    Row("product", np.prod, (real(2, 3, 4), 1), (WITH_ZEROS, 1), (TIED, 0)),
+    Row(
+        "cumprod",
+        along(lambda line: list(itertools.accumulate(line, operator.mul))),
+        (real(2, 5), 1),
+        (WITH_ZEROS, 1),
+        (TIED, 0),
+    ),
+    Row("logcumsumexp", lambda x, axis: np.log(np.exp(x).cumsum(axis)), (real(2, 5, 2), 1)),
+    Row("recurrence", recurrence, (real(2, 5), real(2, 5), 1), (real(3, 2), real(3, 2), 0)),
+    Row(
+        "record_holders",
+        along(record_holders),
+        *((x, 1, largest) for x in (real(2, 4, 2), TIED) for largest in (False, True)),
     ),
     Row(
         "arg_extreme",
