@@ -41,6 +41,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.jit.translated_layer",
     ],
     "oarlock.nn": [
+        "paddle.nn.decode",
         "paddle.nn.layer",
         "paddle.nn.layer.activation",
         "paddle.nn.layer.common",
@@ -51,6 +52,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.layer.loss",
         "paddle.nn.layer.norm",
         "paddle.nn.layer.pooling",
+        "paddle.nn.layer.rnn",
         "paddle.nn.layer.transformer",
         "paddle.nn.loss",
         "paddle.nn.modules",

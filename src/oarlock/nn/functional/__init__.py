@@ -7,6 +7,7 @@ from oarlock.nn.functional.activation import *
 from oarlock.nn.functional.affine import *
 from oarlock.nn.functional.attention import *
 from oarlock.nn.functional.batch_normalization import *
+from oarlock.nn.functional.beams import *
 from oarlock.nn.functional.convolution import *
 from oarlock.nn.functional.distance import *
 from oarlock.nn.functional.dropouts import *

@@ -9,6 +9,7 @@ from oarlock.nn.layers.basic import *
 from oarlock.nn.layers.batch_normalization import *
 from oarlock.nn.layers.containers import *
 from oarlock.nn.layers.convolution import *
+from oarlock.nn.layers.decoding import *
 from oarlock.nn.layers.distance import *
 from oarlock.nn.layers.dropouts import *
 from oarlock.nn.layers.embeddings import *
@@ -17,9 +18,12 @@ from oarlock.nn.layers.layer_normalization import *
 from oarlock.nn.layers.loss import *
 from oarlock.nn.layers.pooling import *
 from oarlock.nn.layers.rectifiers import *
+from oarlock.nn.layers.recurrent import *
+from oarlock.nn.layers.recurrent_cells import *
 from oarlock.nn.layers.resizing import *
 from oarlock.nn.layers.transformer import *
 from oarlock.nn.layers.transformer_blocks import *
+from oarlock.nn.layers.unrolling import *
 
 if not _typing.TYPE_CHECKING:
     __all__ = _exports.public_names(globals())
