@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu import picking
 from oarlock.core.declare import primitive
 from oarlock.core.op import ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -34,23 +35,17 @@ def _taken_shape(op: str, shape: Shape, indices: Sequence[Typed]) -> Shape:
     return broadcast_shapes(op, *(index.shape for index in indices)) + shape[len(indices) :]
 
 
-def checked_index(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Any, ...]:
+def checked_index(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Array, ...]:
     for index, size in zip(indices, shape, strict=False):
         for extreme in (int(index.min()), int(index.max())) if index.size else ():
             if not -size <= extreme < size:
                 raise out_of_range(op, f"indices within an axis of size {size}", extreme)
-    return (*indices, ...)
-
-
-def _take_kernel(x: Array, indices: Sequence[Array]) -> Array:
-    taken: Array = x[checked_index("take_at", x.shape, indices)]
-    # NumPy reads a 0-d index as a plain integer, which gives a view.
-    return taken if any(index.ndim for index in indices) else taken.copy()
+    return tuple(indices)
 
 
 @primitive(
     infer=lambda x, indices: TensorType(_taken_shape("take_at", x.shape, indices), x.dtype),
-    kernel=_take_kernel,
+    kernel=lambda x, indices: picking.take(x, checked_index("take_at", x.shape, indices)),
     grads={
         "x": lambda grad, x_shape, x_dtype, indices: add_at(zeros(x_shape, x_dtype), indices, grad),
         "indices": None,
@@ -67,7 +62,7 @@ def infer_scatter(op: str, x: Typed, indices: Sequence[Typed], value: Typed) -> 
 
 
 def _add_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
-    np.add.at(x, checked_index("add_at", x.shape, indices)[:-1], value)
+    picking.combine(np.add, x, checked_index("add_at", x.shape, indices), value)
     return x
 
 
@@ -88,7 +83,7 @@ def add_at(x: Tensor, indices: Sequence[Tensor], value: Tensor) -> Tensor:
 
 def _put_kernel(x: Array, indices: Sequence[Array], value: Array) -> Array:
     # NumPy assigns in the order of the index arrays' memory, and `last_writes` must agree.
-    index = np.broadcast_arrays(*checked_index("put_at", x.shape, indices)[:-1])
+    index = np.broadcast_arrays(*checked_index("put_at", x.shape, indices))
     ordered: Any = (*(np.array(part, order="C") for part in index), ...)
     x[ordered] = np.array(value, order="C", copy=None)
     return x
@@ -124,7 +119,7 @@ def _last_writes_kernel(indices: Sequence[Array], shape: Shape) -> Array:
     result_shape = _infer_last_writes(indices, shape).shape
     survived = np.zeros(math.prod(result_shape), dtypes.BOOL)
     if survived.size:
-        index = checked_index("last_writes", shape, indices)[:-1]
+        index = checked_index("last_writes", shape, indices)
         positions = np.ravel_multi_index(index, shape[: len(indices)], mode="wrap")
         _, first_from_end = np.unique(np.ravel(positions)[::-1], return_index=True)
         survived[survived.size - 1 - first_from_end] = True
@@ -138,7 +133,7 @@ def last_writes(indices: Sequence[Tensor], shape: Shape) -> Tensor:
 
 @primitive(
     infer=lambda x: TensorType((None, x.ndim), dtypes.INT64),
-    kernel=lambda x: np.argwhere(x).astype(dtypes.INT64, order="C"),
+    kernel=picking.nonzero,
     grads=None,
 )
 def nonzero(x: Tensor) -> Tensor:

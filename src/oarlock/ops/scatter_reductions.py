@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.backends.cpu import copies
+from oarlock.backends.cpu import copies, picking
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -26,7 +26,7 @@ def _infer(op: str, x: Typed, indices: Sequence[Typed], value: Typed) -> TensorT
 
 def _combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -> Array:
     result = copies.row_major_copy(x)
-    ufunc.at(result, checked_index(f"{ufunc.__name__}_at", x.shape, indices)[:-1], value)
+    picking.combine(ufunc, result, checked_index(f"{ufunc.__name__}_at", x.shape, indices), value)
     return result
 
 

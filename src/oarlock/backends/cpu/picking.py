@@ -1,0 +1,84 @@
+"""Reading and updating `x[i, j, ...]` for index arrays that are known to be in range.
+
+NumPy is several times faster with one flat index than with one for each axis, so large calls
+work out where each element lies in memory.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from oarlock.foundation.dtypes import Array
+
+# Picked elements from which that repays its fixed cost.
+MANY = 2048
+
+
+def _memory_order(x: Array, indices: Sequence[Array]) -> list[int] | None:
+    """The axes from outermost to innermost, if the call is large and `x` has no gaps or repeats."""
+    sizes = [index.size for index in indices]
+    if max(sizes) * math.prod(x.shape[len(indices) :]) < MANY or not min(sizes):
+        return None
+    order = sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
+    return order if x.transpose(order).flags.c_contiguous else None
+
+
+def _from_front(index: Array, size: int) -> Array:
+    return index if index.min() >= 0 else np.where(index < 0, index + np.int64(size), index)
+
+
+def _offsets(x: Array, indices: Sequence[Array]) -> Array:
+    """Where each picked element of a dense `x` lies, in elements."""
+    rest = x.shape[len(indices) :]
+    terms = [
+        _from_front(index, size).reshape(index.shape + (1,) * len(rest))
+        for index, size in zip(indices, x.shape, strict=False)
+    ]
+    terms += np.indices(rest, sparse=True)
+    steps = [np.int64(stride // x.itemsize) for stride in x.strides]
+    # Small terms first, so that only the last sum has the full size.
+    scaled = sorted((term * step for term, step in zip(terms, steps, strict=True)), key=np.size)
+    return np.asarray(sum(scaled[1:], scaled[0]))
+
+
+def take(x: Array, indices: Sequence[Array]) -> Array:
+    """A copy of `x[*indices]`."""
+    order = _memory_order(x, indices)
+    if order is not None and len(indices) == 1:
+        index, axis = indices[0], order.index(0)
+        taken = x.transpose(order).take(index, axis)
+        # Each axis of `taken`, by its place in the result.
+        places = [old + index.ndim - 1 for old in order]
+        places[axis : axis + 1] = range(index.ndim)
+        return taken.transpose(np.argsort(places))
+    if order is not None and len(indices) == x.ndim:
+        return x.transpose(order).reshape(-1).take(_offsets(x, indices))
+    taken = x[(*indices, ...)]
+    # NumPy reads a 0-d index as a plain integer, which gives a view.
+    return taken if any(index.ndim for index in indices) else taken.copy()
+
+
+def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -> None:
+    """`ufunc.at`: update `x` in place, once for each repeat of a position."""
+    order = _memory_order(x, indices)
+    if order is None:
+        ufunc.at(x, tuple(indices), value)
+        return
+    offsets = _offsets(x, indices)
+    values = np.broadcast_to(value, offsets.shape).reshape(-1)
+    ufunc.at(x.transpose(order).reshape(-1), offsets.reshape(-1), values)
+
+
+def nonzero(x: Array) -> Array:
+    """`np.argwhere`, by way of NumPy's much faster search of a flat mask."""
+    flat = np.flatnonzero(x.astype(bool, copy=False))
+    positions = np.empty((x.ndim, flat.size), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        outer = flat // x.shape[axis]
+        np.subtract(flat, outer * x.shape[axis], out=positions[axis])
+        flat = outer
+    positions[:1] = flat
+    return positions.T
