@@ -126,3 +126,4 @@ check(
 check("multinomial", each(tensor([0.0, 0]), tensor([-1.0, 2]), normal(2, 2, 2)))
 check("Tensor.random_", each(integers(2), normal(2, grad=False)), 2, each(3, 2))
 check("Tensor.bernoulli_", normal(2, grad=False), each(0.0, 1.0))
+eager(lambda: (paddle.get_cuda_rng_state(), paddle.set_cuda_rng_state([])))

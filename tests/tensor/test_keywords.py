@@ -12,12 +12,11 @@ from oarlock.tensor.keywords import ALIASES
 def test_each_keyword_stands_for_a_parameter():
     for (keyword, parameter), names in ALIASES.items():
         for name in names.split():
-            function = getattr(paddle, name, None) or getattr(paddle.Tensor, name, None)
-            if function is not None:
-                assert inspect.isfunction(function), name
-                parameters = inspect.signature(function).parameters
-                assert parameter in parameters, name
-                assert keyword not in parameters, name
+            function = getattr(paddle, name, None) or getattr(paddle.Tensor, name)
+            assert inspect.isfunction(function), name
+            parameters = inspect.signature(function).parameters
+            assert parameter in parameters, name
+            assert keyword not in parameters, name
 
 
 def test_keywords_reach_functions_their_other_names_methods_and_twins():

@@ -66,6 +66,7 @@ def test_masked_scatter_needs_enough_values_when_converted_too():
         lambda x: (x.mode(0), x.kthvalue(2, 0), x.topk(2, 0)),
         lambda x: (paddle.diag_embed(x.T), paddle.block_diag([x, x[0]]), x.rot90()),
         lambda x: (x.narrow(0, -2, 2), paddle.crop(x, [-1, 1], [1, 1])),
+        lambda x: x.new_ones((1,) + x.shape[:1] + [1]) * (x.shape[1:] == (2,)),
         lambda x: x.select_scatter(x[0] * 2, 0, -1),
         lambda x: x.index_add(x.argmax(0), 0, x[:2]),
         lambda x: x.repeat_interleave(x.argmax(1), 0),

@@ -11,7 +11,7 @@ from oarlock.foundation.dtypes import Array, DTypeLike
 from oarlock.tensor.arguments import Int, Ints, Number
 from oarlock.tensor.devices import CPUPlace, Device
 from oarlock.tensor.gradients import GradNode, HookHandle
-from oarlock.tensor.residence import DenseTensor, Device
+from oarlock.tensor.residence import DenseTensor
 from oarlock.tensor.search import TopK
 
 class TensorMethods:
@@ -394,7 +394,7 @@ class TensorMethods:
     def detach(self) -> Tensor: ...
     def detach_(self) -> Tensor: ...
     @property
-    def device(self) -> Device: ...
+    def device(self) -> str: ...
     def diag(
         self,
         offset: builtins.int = ...,

@@ -99,6 +99,11 @@ def integers(op: str, what: str, values: Any) -> tuple[int, ...]:
     return tuple([value if type(value) is int else integer(op, what, value) for value in values])
 
 
+def is_listing(value: object) -> bool:
+    """Whether an argument that may be one number or several is the second, even if it has one."""
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
 def axis_of(op: str, axis: Int, ndim: int) -> int:
     """An axis counted from the front. A 0-d tensor counts as having one."""
     position = axis if type(axis) is int else int(integer(op, "the axis", axis))

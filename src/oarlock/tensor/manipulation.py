@@ -24,6 +24,7 @@ from oarlock.tensor.arguments import (
     dtype_of,
     integer,
     integers,
+    is_listing,
     shape_of,
 )
 from oarlock.tensor.binding import attach, method
@@ -99,7 +100,7 @@ def split(x: Tensor, num_or_sections: Ints, axis: Int = 0, name: str | None = No
     """Copies of a number of equal parts, or of parts of given sizes, of which one may be -1."""
     axis, size = axis_and_size("split", x, axis)
     sections = list(integers("split", "the sections", num_or_sections))
-    if not isinstance(num_or_sections, list | tuple) and not getattr(num_or_sections, "ndim", 0):
+    if not is_listing(num_or_sections):
         parts = int(sections[0])
         if parts <= 0 or differ("split", (size % parts,), (0,)):
             raise invalid("split", f"a number of parts that divides {size}", parts)
@@ -215,15 +216,16 @@ def repeat_interleave(
 
 def _repeated_positions(repeats: Ints, size: int) -> Tensor:
     op = "repeat_interleave"
-    if isinstance(repeats, list | tuple) or getattr(repeats, "ndim", 0):
-        repeats = repeats if isinstance(repeats, Tensor) else to_tensor(repeats, dtypes.INT64)
+    if is_listing(repeats) and not isinstance(repeats, Tensor):
+        repeats = to_tensor(integers(op, "repeats", repeats), dtypes.INT64)
     if isinstance(repeats, Tensor):
         check_early(require_broadcasts_to, op, "counts", repeats._data.shape, (size,))
         return gather.repeat_positions(memory.broadcast(repeats, (size,)))
     count = integer(op, "repeats", repeats)
     if is_negative(count):
         raise invalid(op, "a count that is not negative", count)
-    return memory.count(count * size, 0, 1, dtypes.INT64) // largest(count, 1)
+    divisor: int = largest(count, 1)
+    return memory.count(count * size, 0, 1, dtypes.INT64) // divisor
 
 
 @method

@@ -36,6 +36,7 @@ from oarlock.tensor.placement import Placement, placed, shows_placement, shows_p
 __all__ = [
     "Generator",
     "bernoulli",
+    "get_cuda_rng_state",
     "get_rng_state",
     "manual_seed",
     "normal",
@@ -48,6 +49,7 @@ __all__ = [
     "randn_like",
     "randperm",
     "seed",
+    "set_cuda_rng_state",
     "set_rng_state",
     "standard_normal",
     "uniform",
@@ -116,6 +118,17 @@ def set_rng_state(state_list: Sequence[Mapping[str, Any]], device: Device = None
     if not isinstance(state_list, list | tuple) or len(state_list) != 1:
         raise invalid("set_rng_state", "the list that get_rng_state returned", repr(state_list))
     random.set_state(state_list[0])
+
+
+def get_cuda_rng_state() -> list[Mapping[str, Any]]:
+    """The state of each GPU's generator: an empty list."""
+    return []
+
+
+def set_cuda_rng_state(state_list: Sequence[Mapping[str, Any]]) -> None:
+    """Take back what `get_cuda_rng_state` returned."""
+    if len(state_list):
+        raise invalid("set_cuda_rng_state", "a state for each of 0 GPUs", len(state_list))
 
 
 def _complex_of(real: Tensor, imaginary: Tensor) -> Tensor:

@@ -89,7 +89,7 @@ def _never(self: Tensor, /) -> bool:
     return False
 
 
-def _device(self: Tensor) -> Device:
+def _device(self: Tensor) -> str:
     """The name of the device that holds this tensor."""
     return Device()
 

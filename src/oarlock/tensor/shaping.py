@@ -94,7 +94,7 @@ def is_empty(x: Tensor, name: str | None = None) -> Tensor:
 @method
 def is_same_shape(self: Tensor, y: Tensor, /) -> bool:
     """Whether `y` has this tensor's shape."""
-    return self._data.shape == shape_of("is_same_shape", y)
+    return self.shape == shape_of("is_same_shape", y)
 
 
 @method

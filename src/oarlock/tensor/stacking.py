@@ -11,7 +11,7 @@ from oarlock.foundation.dims import Shape, is_negative
 from oarlock.foundation.errors import invalid
 from oarlock.ops import views
 from oarlock.ops.size_checks import differ
-from oarlock.tensor.arguments import Ints, axis_and_size, integer, integers, shape_of
+from oarlock.tensor.arguments import Ints, axis_and_size, integer, integers, is_listing, shape_of
 from oarlock.tensor.binding import method
 from oarlock.tensor.creation import to_tensor
 from oarlock.tensor.indexing import span_of
@@ -109,7 +109,7 @@ def tensor_split(
     """Copies of a number of nearly equal parts, or views of the parts between listed positions."""
     op = "tensor_split"
     axis, size = axis_and_size(op, x, axis)
-    if isinstance(num_or_indices, list | tuple) or getattr(num_or_indices, "ndim", 0):
+    if is_listing(num_or_indices):
         bounds = itertools.pairwise([0, *integers(op, "a position", num_or_indices), None])
         spans = [span_of(slice(start, stop), size) for start, stop in bounds]
         return [views.narrowed(x, axis, span) for span in spans if span is not None]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -56,9 +57,10 @@ def take(x: Array, indices: Sequence[Array]) -> Array:
         return taken.transpose(np.argsort(places))
     if order is not None and len(indices) == x.ndim:
         return x.transpose(order).reshape(-1).take(_offsets(x, indices))
-    taken = x[(*indices, ...)]
+    subscript: Any = (*indices, ...)
+    picked: Array = x[subscript]
     # NumPy reads a 0-d index as a plain integer, which gives a view.
-    return taken if any(index.ndim for index in indices) else taken.copy()
+    return picked if any(index.ndim for index in indices) else picked.copy()
 
 
 def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -> None:
