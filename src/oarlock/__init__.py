@@ -30,6 +30,12 @@ from oarlock.core.tensor import Size as Size
 from oarlock.core.tensor import Tensor as Tensor
 from oarlock.foundation import exports as _exports
 from oarlock.foundation import release as _release
+from oarlock.nn.functional import adaptive_avg_pool1d as adaptive_avg_pool1d
+from oarlock.nn.functional import conv1d as conv1d
+from oarlock.nn.functional import conv2d as conv2d
+from oarlock.nn.functional import conv3d as conv3d
+from oarlock.nn.functional import group_norm as group_norm
+from oarlock.nn.functional import layer_norm as layer_norm
 from oarlock.nn.parameter import ParamAttr as ParamAttr
 from oarlock.nn.parameter import create_parameter as create_parameter
 from oarlock.serialization import load as load

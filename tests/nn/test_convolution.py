@@ -72,7 +72,7 @@ def test_layer_with_groups_and_padding_modes(data_format, mode, numpy_mode):
     ("options", "error", "message"),
     [
         ({"padding": -1}, ValueError, "'padding' to be at least 0"),
-        ({"padding": [1, 1, 1]}, ValueError, "one integer or two"),
+        ({"padding": [1, 1, 1]}, ValueError, "a list of 2"),
         ({"padding": "full"}, ValueError, "'SAME' or 'VALID'"),
         ({"padding": [[0, 0], [1, 1], [0, 0], [0, 0]]}, ValueError, "batch and the channels"),
         ({"stride": 0}, ValueError, "'stride' to be at least 1"),

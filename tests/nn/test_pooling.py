@@ -63,7 +63,7 @@ def test_padding_after_the_image_counts_when_not_exclusive():
         (nn.MaxPool2D(2, padding="VALID", ceil_mode=True), "ceil_mode=False"),
         (nn.AvgPool2D(7, 1), "fits at least once"),
         (nn.AvgPool2D(2, divisor_override=0), "divisor_override"),
-        (nn.AdaptiveAvgPool2D([1, 2, 3]), "one integer or two"),
+        (nn.AdaptiveAvgPool2D([1, 2, 3]), "a list of 2"),
     ],
 )
 def test_bad_arguments(layer, message):

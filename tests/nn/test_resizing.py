@@ -103,7 +103,7 @@ def test_a_channels_last_image_stays_so_in_memory():
         ({"size": 2, "mode": "trilinear"}, ValueError, "5 dimensions"),
         ({"size": 2, "align_corners": True}, ValueError, "blends"),
         ({"size": 2, "data_format": "NCW"}, ValueError, "data_format"),
-        ({"size": 2, "antialias": True}, NotImplementedError, "antialias"),
+        ({"size": 2, "antialias": True}, ValueError, "antialias"),
     ],
 )
 def test_bad_arguments(options, error, message):

@@ -10,14 +10,18 @@ import numpy as np
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import largest
 from oarlock.foundation.errors import invalid
-from oarlock.ops.images import split_image_shape
 from oarlock.tensor import arguments
 
 Pair: TypeAlias = tuple[int, int]
 PairLike: TypeAlias = int | Sequence[int]
-# "SAME", "VALID", one number, [height, width], [top, bottom, left, right], or a pair per axis of
-# the images.
+# A number for each spatial axis.
+Extent: TypeAlias = tuple[Any, ...]
+# "SAME", "VALID", one number, one for each spatial axis, two for each (before and after), or a
+# pair for every axis of the input.
 PaddingLike: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
+
+# Channels first and channels last, by the number of spatial axes.
+FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def integer(op: str, what: str, value: Any, least: int) -> int:
@@ -28,48 +32,59 @@ def integer(op: str, what: str, value: Any, least: int) -> int:
     return number
 
 
+def per_axis(op: str, what: str, value: Any, rank: int, least: int = 1) -> Extent:
+    """An integer for each of `rank` axes, from that many or from one that serves for all."""
+    if type(value) is int and value >= least:
+        return (value,) * rank
+    sizes = value if is_sequence(value) else (value,) * rank
+    if len(sizes) != rank:
+        raise invalid(op, f"one integer or a list of {rank} for {what!r}", value)
+    return tuple([integer(op, what, size, least) for size in sizes])
+
+
 def pair(op: str, what: str, value: Any, least: int = 1) -> Pair:
     """(height, width) from two integers, or from one that serves for both."""
-    if type(value) is int and value >= least:
-        return value, value
-    sizes = value if _is_sequence(value) else (value, value)
-    if len(sizes) != 2:
-        raise invalid(op, f"one integer or two for {what!r}", value)
-    return integer(op, what, sizes[0], least), integer(op, what, sizes[1], least)
+    return per_axis(op, what, value, 2, least)
 
 
-def is_channels_last(op: str, data_format: str) -> bool:
-    if data_format not in ("NCHW", "NHWC"):
-        raise invalid(op, "data_format 'NCHW' or 'NHWC'", repr(data_format))
-    return data_format == "NHWC"
+def is_channels_last(op: str, data_format: str, rank: int = 2) -> bool:
+    first, last = FORMATS[rank]
+    if data_format not in (first, last):
+        raise invalid(op, f"data_format {first!r} or {last!r}", repr(data_format))
+    return data_format == last
 
 
-def image_size(op: str, x: object, channels_last: bool) -> tuple[int, ...]:
-    """The height and width of a batch of images."""
-    return split_image_shape(op, arguments.shape_of(op, x), channels_last)[1]
+def image_size(op: str, x: object, channels_last: bool, rank: int = 2) -> Extent:
+    """The sizes of the spatial axes of a batch of signals, images or volumes."""
+    if len(shape := arguments.shape_of(op, x)) != rank + 2:
+        raise invalid(op, f"an input shaped {FORMATS[rank][channels_last]}", list(shape))
+    return shape[1:-1] if channels_last else shape[2:]
 
 
-def explicit_padding(op: str, padding: Any, channels_last: bool) -> tuple[Pair, Pair] | None:
+def explicit_padding(
+    op: str, padding: Any, channels_last: bool, rank: int = 2
+) -> tuple[Extent, Extent] | None:
     """The padding before and after an image; or None for "SAME", which depends on the image."""
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):
             raise invalid(op, "padding 'SAME' or 'VALID', or numbers", repr(padding))
-        return None if padding.upper() == "SAME" else ((0, 0), (0, 0))
-    if not (_is_sequence(padding) and len(padding) == 4):
-        both = pair(op, "padding", padding, 0)
-        return both, both
-    if _is_sequence(padding[0]):
+        return None if padding.upper() == "SAME" else ((0,) * rank, (0,) * rank)
+    count = len(padding) if is_sequence(padding) else None
+    if count == rank + 2 and is_sequence(padding[0]):
         axes = [pair(op, "padding", sides, 0) for sides in padding]
-        if (axes.pop(3 if channels_last else 1), axes.pop(0)) != ((0, 0), (0, 0)):
+        if (axes.pop(-1 if channels_last else 1), axes.pop(0)) != ((0, 0), (0, 0)):
             raise invalid(op, "no padding along the batch and the channels", padding)
-        padding = (*axes[0], *axes[1])
-    top, bottom, left, right = (integer(op, "padding", side, 0) for side in padding)
-    return (top, left), (bottom, right)
+        return tuple(before for before, _ in axes), tuple(after for _, after in axes)
+    if count == 2 * rank:
+        sides = per_axis(op, "padding", padding, 2 * rank, 0)
+        return sides[::2], sides[1::2]
+    both = per_axis(op, "padding", padding, rank, 0)
+    return both, both
 
 
 def same_padding(
-    image: Sequence[int], size: Sequence[int], stride: Pair, dilation: Pair = (1, 1)
-) -> tuple[Pair, Pair]:
+    image: Sequence[int], size: Sequence[int], stride: Extent, dilation: Extent = (1, 1, 1)
+) -> tuple[Extent, Extent]:
     """The padding that gives `ceil(image / stride)` windows. An odd pixel goes after the image."""
 
     def total(axis: int) -> int:
@@ -78,11 +93,11 @@ def same_padding(
         missing: int = largest(last_start + span - image[axis], 0)
         return missing
 
-    rows, columns = total(0), total(1)
-    return (rows // 2, columns // 2), (rows - rows // 2, columns - columns // 2)
+    totals = [total(axis) for axis in range(len(image))]
+    return tuple(each // 2 for each in totals), tuple(each - each // 2 for each in totals)
 
 
-def _is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> bool:
     if isinstance(value, list | tuple):
         return True
     return isinstance(value, np.ndarray | Tensor) and value.ndim > 0

@@ -82,8 +82,8 @@ def convert(tensor: Tensor, dtype: NumpyDType) -> None:
 
 
 def store_channels_last(weight: Tensor) -> None:
-    """Keep an [out, in, height, width] filter in the memory order that convolutions read."""
-    _move(weight, weight._data.transpose(0, 2, 3, 1).copy().transpose(0, 3, 1, 2))
+    """Keep an [out, in, *window] filter in the memory order that convolutions read."""
+    _move(weight, np.moveaxis(np.moveaxis(weight._data, 1, -1).copy(), -1, 1))
 
 
 def _move(tensor: Tensor, data: Array) -> None:

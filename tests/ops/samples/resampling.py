@@ -19,6 +19,10 @@ def matrix(grid, inputs, outputs):
             "centres": (row + 0.5) * step - 0.5,
             "corners": row * (inputs - 1) / max(outputs - 1, 1),
         }[grid.alignment]
+        if grid.filter.startswith("smooth"):
+            distances = abs(np.arange(inputs) - position) / max(step, 1)
+            weights[row] = np.maximum(1 - distances, 0) / np.maximum(1 - distances, 0).sum()
+            continue
         for source in range(-3, inputs + 3):
             weights[row, np.clip(source, 0, inputs - 1)] += {
                 "nearest": source == int(position),
@@ -39,6 +43,7 @@ def samples():
         (real(2, 7), 1, 2, Grid("linear", "origin")),
         (real(2, 1), 1, 3, Grid("linear", "corners")),
         (real(4, 2), 0, 6, Grid("cubic", "centres")),
+        (real(2, 7), 1, 3, Grid("smooth linear", "centres")),
     )
 
 

@@ -8,14 +8,14 @@ from typing import TypeAlias
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import Step
 from oarlock.foundation.dims import is_negative, largest, same
-from oarlock.foundation.errors import invalid
+from oarlock.foundation.errors import failed_assertion, invalid
 from oarlock.ops.joining import concat
 from oarlock.ops.memory import broadcast, clone
 from oarlock.ops.size_checks import exceeds
 from oarlock.ops.views import Span, select, write_view
-from oarlock.tensor.arguments import Ints, integers, scalar, shape_of
+from oarlock.tensor.arguments import Ints, accepts_aliases, integers, scalar, shape_of
 
-__all__ = ["pad"]
+__all__ = ["pad", "zeropad2d"]
 
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 _MODES = ("constant", "reflect", "replicate", "circular")
@@ -24,6 +24,7 @@ _MODES = ("constant", "reflect", "replicate", "circular")
 _Widths: TypeAlias = dict[int, tuple[int, int]]
 
 
+@accepts_aliases(input="x")
 def pad(
     x: Tensor,
     pad: Ints,
@@ -41,7 +42,7 @@ def pad(
     """
     shape = shape_of("pad", x)
     if mode not in _MODES:
-        raise invalid("pad", f"a mode among {', '.join(_MODES)}", repr(mode))
+        raise failed_assertion("pad", f"a mode among {', '.join(_MODES)}", repr(mode))
     widths = _widths(len(shape), pad, mode, data_format, pad_from_left_axis)
     if any(is_negative(shape[axis] + sum(sides)) for axis, sides in widths.items()):
         raise invalid("pad", f"amounts that crop no more than a shape of {list(shape)} has", pad)
@@ -61,6 +62,13 @@ def pad(
     return clone(select(out, tuple(map(kept.get, range(len(shape))))))
 
 
+def zeropad2d(
+    x: Tensor, padding: Ints, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
+    """Surround images with zeros. `padding` is [left, right, top, bottom]."""
+    return pad(x, padding, data_format=data_format)
+
+
 def _widths(ndim: int, pad: Ints, mode: str, data_format: str | None, from_left: bool) -> _Widths:
     amounts = list(integers("pad", "the amounts", pad))
     if len(amounts) % 2 or len(amounts) > 2 * ndim:
@@ -71,7 +79,8 @@ def _widths(ndim: int, pad: Ints, mode: str, data_format: str | None, from_left:
         formats = _FORMATS[ndim]
         data_format = formats[0] if data_format is None else str(data_format).upper()
         if data_format not in formats:
-            raise invalid("pad", f"data_format {' or '.join(formats)} for {ndim} axes", data_format)
+            needs = f"data_format {' or '.join(formats)} for {ndim} axes"
+            raise failed_assertion("pad", needs, data_format)
         axes = [axis for axis in reversed(range(ndim)) if data_format[axis] not in "NC"]
     elif mode != "constant":
         needs = f"3 to 5 axes and a pair of amounts for each spatial one in mode {mode!r}"

@@ -1,22 +1,52 @@
-"""Maxima and means over windows of an image."""
+"""Maxima, means and norms over windows of signals, images and volumes."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import invalid
-from oarlock.foundation.windows import AdaptivePool, Pool
-from oarlock.nn import geometry
+from oarlock.nn import pools
 from oarlock.nn.geometry import PaddingLike, PairLike
-from oarlock.ops import pooling as ops
-from oarlock.tensor.arguments import number
+from oarlock.nn.signatures import accepts_other_order
+from oarlock.ops.comparison import where
+from oarlock.tensor.arguments import accepts_aliases, as_dtype, number, widened
 
-__all__ = ["adaptive_avg_pool2d", "adaptive_max_pool2d", "avg_pool2d", "max_pool2d"]
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "lp_pool1d",
+    "lp_pool2d",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+]
 
-# None keeps the image's own height or width.
+# None keeps the input's own size along that axis.
 OutputSize: TypeAlias = int | Sequence[int | None]
+
+
+def max_pool1d(
+    x: Tensor,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Each window's maximum; with `return_mask`, also its position."""
+    window = kernel_size, stride, padding, ceil_mode
+    return pools.maxima(x, pools.sliding("max_pool1d", 1, x, *window, "NCL"), return_mask)
 
 
 def max_pool2d(
@@ -30,10 +60,37 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """Each window's maximum; with `return_mask`, also its position `row * width + column`."""
-    channels_last = geometry.is_channels_last("max_pool2d", data_format)
-    pool = _pool("max_pool2d", x, kernel_size, stride, padding, ceil_mode, channels_last)
-    result = ops.max_pool2d(x, pool, channels_last)
-    return result if return_mask else result[0]
+    window = kernel_size, stride, padding, ceil_mode
+    return pools.maxima(x, pools.sliding("max_pool2d", 2, x, *window, data_format), return_mask)
+
+
+def max_pool3d(
+    x: Tensor,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Any:
+    """Each window's maximum; with `return_mask`, also its position in the flattened volume."""
+    window = kernel_size, stride, padding, ceil_mode
+    return pools.maxima(x, pools.sliding("max_pool3d", 3, x, *window, data_format), return_mask)
+
+
+def avg_pool1d(
+    x: Tensor,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Each window's mean. Padding counts as zeros unless `exclusive`."""
+    windows = pools.sliding("avg_pool1d", 1, x, kernel_size, stride, padding, ceil_mode, "NCL")
+    return pools.means(x, windows, bool(exclusive))
 
 
 def avg_pool2d(
@@ -51,54 +108,131 @@ def avg_pool2d(
 
     `divisor_override` multiplies each mean by the kernel's area over that divisor.
     """
-    channels_last = geometry.is_channels_last("avg_pool2d", data_format)
-    pool = _pool("avg_pool2d", x, kernel_size, stride, padding, ceil_mode, channels_last)
-    mean = ops.avg_pool2d(x, pool, bool(exclusive), channels_last)
-    if divisor_override is None:
-        return mean
-    if not (divisor := number("avg_pool2d", "'divisor_override'", divisor_override)):
-        raise invalid("avg_pool2d", "a divisor_override other than zero", divisor)
-    return mean * float(pool.size[0] * pool.size[1] / divisor)
+    op = "avg_pool2d"
+    windows = pools.sliding(op, 2, x, kernel_size, stride, padding, ceil_mode, data_format)
+    return _redivided(op, pools.means(x, windows, bool(exclusive)), windows.area, divisor_override)
 
 
+def avg_pool3d(
+    x: Tensor,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool2d` for volumes."""
+    op = "avg_pool3d"
+    windows = pools.sliding(op, 3, x, kernel_size, stride, padding, ceil_mode, data_format)
+    return _redivided(op, pools.means(x, windows, bool(exclusive)), windows.area, divisor_override)
+
+
+@accepts_aliases(input="x")
+@accepts_other_order(4, bool, "ceil_mode")
+def lp_pool1d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
+    """`sum(x ** p) ** (1 / p)` over each window of a signal. An infinite p gives the maximum."""
+    window = kernel_size, stride, padding, ceil_mode
+    windows = pools.sliding("lp_pool1d", 1, x, *window, data_format, whole=True)
+    return _power_pool("lp_pool1d", x, norm_type, windows)
+
+
+@accepts_aliases(input="x")
+@accepts_other_order(4, bool, "ceil_mode")
+def lp_pool2d(
+    x: Tensor,
+    norm_type: float,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PaddingLike = 0,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    """`sum(x ** p) ** (1 / p)` over each window of an image. An infinite p gives the maximum."""
+    window = kernel_size, stride, padding, ceil_mode
+    windows = pools.sliding("lp_pool2d", 2, x, *window, data_format, whole=True)
+    return _power_pool("lp_pool2d", x, norm_type, windows)
+
+
+@accepts_aliases(input="x")
+def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
+    """The means of windows that divide each signal into `output_size` parts."""
+    return pools.means(x, pools.adaptive("adaptive_avg_pool1d", 1, x, output_size, "NCL"))
+
+
+@accepts_aliases(input="x")
 def adaptive_avg_pool2d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
     """The means of windows that divide each image into `output_size` parts."""
-    channels_last = geometry.is_channels_last("adaptive_avg_pool2d", data_format)
-    pool = _adaptive_pool("adaptive_avg_pool2d", x, output_size, channels_last)
-    return ops.avg_pool2d(x, pool, True, channels_last)
+    return pools.means(x, pools.adaptive("adaptive_avg_pool2d", 2, x, output_size, data_format))
 
 
+@accepts_aliases(input="x")
+def adaptive_avg_pool3d(
+    x: Tensor, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+) -> Tensor:
+    """The means of windows that divide each volume into `output_size` parts."""
+    return pools.means(x, pools.adaptive("adaptive_avg_pool3d", 3, x, output_size, data_format))
+
+
+@accepts_aliases(input="x", return_indices="return_mask")
+def adaptive_max_pool1d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """The maxima of windows that divide each NCL signal into `output_size` parts."""
+    windows = pools.adaptive("adaptive_max_pool1d", 1, x, output_size, "NCL")
+    return pools.maxima(x, windows, return_mask)
+
+
+@accepts_aliases(input="x", return_indices="return_mask")
 def adaptive_max_pool2d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
     """The maxima of windows that divide each NCHW image into `output_size` parts."""
-    result = ops.max_pool2d(x, _adaptive_pool("adaptive_max_pool2d", x, output_size, False), False)
-    return result if return_mask else result[0]
+    windows = pools.adaptive("adaptive_max_pool2d", 2, x, output_size, "NCHW")
+    return pools.maxima(x, windows, return_mask)
 
 
-def _pool(
-    op: str,
-    x: Tensor,
-    kernel_size: PairLike,
-    stride: PairLike | None,
-    padding: PaddingLike,
-    ceil_mode: bool,
-    channels_last: bool,
-) -> Pool:
-    size = geometry.pair(op, "kernel_size", kernel_size)
-    stride = size if stride is None else geometry.pair(op, "stride", stride)
-    if ceil_mode and isinstance(padding, str) and padding.upper() == "VALID":
-        raise invalid(op, "ceil_mode=False with padding 'VALID'", ceil_mode)
-    sides = geometry.explicit_padding(op, padding, channels_last)
-    if sides is None:
-        sides = geometry.same_padding(geometry.image_size(op, x, channels_last), size, stride)
-    return Pool(size, stride, *sides, bool(ceil_mode))
+@accepts_aliases(input="x", return_indices="return_mask")
+def adaptive_max_pool3d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """The maxima of windows that divide each NCDHW volume into `output_size` parts."""
+    windows = pools.adaptive("adaptive_max_pool3d", 3, x, output_size, "NCDHW")
+    return pools.maxima(x, windows, return_mask)
 
 
-def _adaptive_pool(op: str, x: Tensor, output: Any, channels_last: bool) -> AdaptivePool:
-    image = geometry.image_size(op, x, channels_last)
-    if isinstance(output, list | tuple) and len(output) == 2:
-        output = [own if size is None else size for own, size in zip(image, output, strict=True)]
-    return AdaptivePool(geometry.pair(op, "output_size", output))
+def _redivided(op: str, mean: Tensor, area: int, divisor_override: float | None) -> Tensor:
+    if divisor_override is None:
+        return mean
+    if not (divisor := number(op, "'divisor_override'", divisor_override)):
+        raise invalid(op, "a divisor_override other than zero", divisor)
+    return mean * float(area / divisor)
+
+
+def _power_pool(op: str, x: Tensor, norm_type: float, windows: pools.Windows) -> Tensor:
+    p = float(number(op, "'norm_type'", norm_type))
+    if p == math.inf:
+        largest: Tensor = pools.maxima(x, windows, False)
+        return largest
+    if p == 0 or not math.isfinite(p):
+        raise invalid(op, "a norm_type that is neither 0, -inf nor NaN", p)
+    total = pools.means(widened(x) ** p, windows, exclusive=False) * windows.area
+    if p > 1:
+        # The root is infinitely steep at zero, and a window of zeros is common after a ReLU.
+        is_zero = total == 0
+        return as_dtype(where(is_zero, 0, where(is_zero, 1, total) ** (1 / p)), x._data.dtype)
+    return as_dtype(total ** (1 / p), x._data.dtype)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.cpu.resampling import Filter, Grid
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Symbolic, if_negative, is_negative, same
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
-from oarlock.nn.functional.pooling import adaptive_avg_pool2d
+from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.nn import geometry, pools
+from oarlock.nn.signatures import accepts_other_order
 from oarlock.ops.memory import clone
 from oarlock.ops.resampling import resample
 from oarlock.tensor.arguments import accepts_aliases, shape_of
@@ -24,18 +25,20 @@ Sizes: TypeAlias = int | Sequence[int | Tensor] | Tensor | None
 Scales: TypeAlias = float | Sequence[float] | Tensor | None
 
 # Each mode's filter, and the numbers of dimensions that its input may have.
-_MODES: dict[str, tuple[Literal["nearest", "linear", "cubic"], tuple[int, ...]]] = {
+_MODES: dict[str, tuple[Filter, tuple[int, ...]]] = {
     "nearest": ("nearest", (3, 4, 5)),
     "linear": ("linear", (3,)),
     "bilinear": ("linear", (4,)),
     "trilinear": ("linear", (5,)),
     "bicubic": ("cubic", (4,)),
-    "area": ("nearest", (4,)),
+    "area": ("nearest", (3, 4, 5)),
 }
+_SMOOTH: dict[str, Filter] = {"bilinear": "smooth linear", "bicubic": "smooth cubic"}
 _FORMATS = {3: ("NCW", "NWC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 
 @accepts_aliases(input="x")
+@accepts_other_order(5, bool | None, "recompute_scale_factor", "antialias")
 def interpolate(
     x: Tensor,
     size: Sizes = None,
@@ -53,12 +56,15 @@ def interpolate(
     `mode` is "nearest", "linear", "bilinear", "trilinear", "bicubic" or "area". Input and output
     cover the same extent; with `align_corners` they share their first and last samples instead, and
     in the linear modes with `align_mode=1` only their first. `recompute_scale_factor` spaces the
-    samples by the ratio of the sizes rather than by `scale_factor`.
+    samples by the ratio of the sizes rather than by `scale_factor`. With `antialias`, "bilinear"
+    and "bicubic" blend all the pixels that a shrunken one covers.
     """
     shape = shape_of("interpolate", x)
-    if antialias:
-        raise unsupported("interpolate", "'antialias'")
     grid = _grid(mode := str(mode).lower(), x.ndim, align_corners, align_mode)
+    if antialias:
+        if mode not in _SMOOTH:
+            raise invalid("interpolate", f"a mode among {list(_SMOOTH)} to antialias", repr(mode))
+        grid = grid._replace(filter=_SMOOTH[mode])
     axes = _spatial_axes(x.ndim, data_format)
     if (size is None) == (scale_factor is None):
         got = "neither" if size is None else "both"
@@ -79,7 +85,8 @@ def interpolate(
     if all(map(same, sizes, old_sizes)):
         return clone(x)
     if mode == "area":
-        return adaptive_avg_pool2d(x, sizes, "NCHW" if axes[0] == 2 else "NHWC")
+        layout = geometry.FORMATS[len(axes)][axes[0] == 1]
+        return pools.means(x, pools.adaptive("interpolate", len(axes), x, sizes, layout))
     # The last axis first: the later passes are then the ones that copy long runs of memory.
     for axis, length, axis_grid in reversed(list(zip(axes, sizes, grids, strict=True))):
         x = resample(x, axis, length, axis_grid)

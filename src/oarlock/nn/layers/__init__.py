@@ -4,6 +4,7 @@ import typing as _typing
 
 from oarlock.foundation import exports as _exports
 from oarlock.nn.layers.activation import *
+from oarlock.nn.layers.adaptive_pooling import *
 from oarlock.nn.layers.attention import *
 from oarlock.nn.layers.basic import *
 from oarlock.nn.layers.batch_normalization import *
@@ -16,13 +17,17 @@ from oarlock.nn.layers.embeddings import *
 from oarlock.nn.layers.gating import *
 from oarlock.nn.layers.layer_normalization import *
 from oarlock.nn.layers.loss import *
+from oarlock.nn.layers.normalization import *
+from oarlock.nn.layers.padding import *
 from oarlock.nn.layers.pooling import *
+from oarlock.nn.layers.rearranging import *
 from oarlock.nn.layers.rectifiers import *
 from oarlock.nn.layers.recurrent import *
 from oarlock.nn.layers.recurrent_cells import *
 from oarlock.nn.layers.resizing import *
 from oarlock.nn.layers.transformer import *
 from oarlock.nn.layers.transformer_blocks import *
+from oarlock.nn.layers.unpooling import *
 from oarlock.nn.layers.unrolling import *
 
 if not _typing.TYPE_CHECKING:

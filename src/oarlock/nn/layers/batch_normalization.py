@@ -17,9 +17,11 @@ from oarlock.tensor.arguments import shape_of
 __all__ = ["BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D"]
 
 # The legacy layer names its activation by Paddle's old op names.
+_SAME_NAMES = "elu gelu mish relu relu6 selu sigmoid silu softmax softsign swish tanh"
 _ACTIVATIONS = {
-    **{name: name for name in ("gelu", "relu", "relu6", "sigmoid", "silu", "swish", "tanh")},
-    "hard_swish": "hardswish",
+    **{name: getattr(functional, name) for name in _SAME_NAMES.split()},
+    "hard_sigmoid": lambda x: functional.hardsigmoid(x, slope=0.2),
+    "hard_swish": functional.hardswish,
 }
 
 
@@ -199,5 +201,5 @@ class BatchNorm(_Normalization):
         from_batch = (self.training or self._trainable_statistics) and not self._use_global_stats
         out = self._normalize(input, self._data_layout, not from_batch)
         if self._act is not None:
-            out = getattr(functional, _ACTIVATIONS[self._act])(out)
+            out = _ACTIVATIONS[self._act](out)
         return out

@@ -6,7 +6,13 @@ from oarlock.core.tensor import Tensor
 from oarlock.nn.functional.resizing import Scales, Sizes, interpolate
 from oarlock.nn.layer import Layer
 
-__all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
+__all__ = [
+    "Upsample",
+    "UpsamplingBilinear2D",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2D",
+    "UpsamplingNearest2d",
+]
 
 
 class Upsample(Layer):
@@ -74,3 +80,6 @@ class UpsamplingBilinear2D(Upsample):
         name: str | None = None,
     ) -> None:
         super().__init__(size, scale_factor, "bilinear", True, data_format=data_format)
+
+
+UpsamplingBilinear2d, UpsamplingNearest2d = UpsamplingBilinear2D, UpsamplingNearest2D

@@ -122,10 +122,15 @@ def _channel_moments(
 
 
 def normalize(
-    x: Array, x_map: ChannelMap, z: Array | None, z_map: ChannelMap | None, relu: bool
+    x: Array,
+    x_map: ChannelMap,
+    z: Array | None,
+    z_map: ChannelMap | None,
+    relu: bool,
+    out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     sweep = _Sweep.over(x)
-    y = empty(x.shape)
+    y = empty(x.shape) if out is None else out
     mask = empty((sweep.pixels, mask_bytes(sweep.channels)), UINT8) if relu else None
     sweep.run(_normalize, x, _map_table(sweep, x_map), z, _map_table(sweep, z_map), y, mask)
     return y, mask
@@ -191,9 +196,11 @@ def input_grad(
     x: Array,
     x_map: ChannelMap | None,
     keep_masked: bool,
+    out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     sweep = _Sweep.over(x)
-    dx, masked = empty(x.shape), empty(x.shape) if keep_masked else None
+    dx = empty(x.shape) if out is None else out
+    masked = empty(x.shape) if keep_masked else None
     sweep.run(
         _normalize_grad, dy, mask, _table(sweep, gain), x, _map_table(sweep, x_map), dx, masked
     )

@@ -15,16 +15,21 @@ def moments(x: Array) -> Moments:
 
 
 def normalize(
-    x: Array, x_map: ChannelMap, z: Array | None, z_map: ChannelMap | None, relu: bool
+    x: Array,
+    x_map: ChannelMap,
+    z: Array | None,
+    z_map: ChannelMap | None,
+    relu: bool,
+    out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     y = _apply(x_map, x)
     if z is not None:
         y += z.astype(np.float64) if z_map is None else _apply(z_map, z)
     if not relu:
-        return y.astype(x.dtype), None
+        return _narrowed(y, x, out), None
     bits = np.zeros((len(x), 8 * mask_bytes(x.shape[1])), bool)
     bits[:, : x.shape[1]] = y > 0
-    return np.maximum(y, 0).astype(x.dtype), np.packbits(bits, axis=1, bitorder="little")
+    return _narrowed(np.maximum(y, 0), x, out), np.packbits(bits, axis=1, bitorder="little")
 
 
 def gradient_sums(dy: Array, mask: Array | None, x: Array, center: Array) -> tuple[Array, Array]:
@@ -39,10 +44,18 @@ def input_grad(
     x: Array,
     x_map: ChannelMap | None,
     keep_masked: bool,
+    out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     masked = _masked(dy, mask)
     dx = masked.astype(np.float64) * gain + (0 if x_map is None else _apply(x_map, x))
-    return dx.astype(dy.dtype), masked.copy() if keep_masked else None
+    return _narrowed(dx, dy, out), masked.copy() if keep_masked else None
+
+
+def _narrowed(wide: Array, like: Array, out: Array | None) -> Array:
+    if out is None:
+        return wide.astype(like.dtype)
+    out[...] = wide
+    return out
 
 
 def _apply(channel_map: ChannelMap, x: Array) -> Array:
