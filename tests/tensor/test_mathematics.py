@@ -100,6 +100,14 @@ def test_a_missing_gradient_raises_in_backward():
         slope.backward()
 
 
+def test_tools_for_real_derivatives_refuse_complex_results():
+    x = to_tensor([1.0], "float64", stop_gradient=False)
+    with pytest.raises(NotImplementedError, match="jacobian: complex ys"):
+        oarlock.autograd.jacobian(x * 1j, x)
+    with pytest.raises(NotImplementedError, match="gradcheck: a complex result"):
+        oarlock.autograd.gradcheck(lambda x: (x, x * 1j), [x])
+
+
 def test_second_derivatives_through_complex_numbers():
     def loss(x):
         z = fft.rfft(x, 6)

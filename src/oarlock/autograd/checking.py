@@ -14,8 +14,8 @@ from oarlock.autograd.products import gradients_or_zeros
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import random
-from oarlock.foundation.dtypes import FLOAT64, FLOATING, Array
-from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.foundation.dtypes import COMPLEX, FLOAT64, INEXACT, Array
+from oarlock.foundation.errors import invalid, unsupported, wrong_type
 
 __all__ = ["gradcheck"]
 
@@ -50,7 +50,9 @@ def gradcheck(
 
     def evaluate() -> list[Tensor]:
         random.set_state(random_state)  # So that dropout is the same function each time.
-        outputs = [y for y in tensors_in(func(*arguments)) if y._data.dtype in FLOATING]
+        outputs = [y for y in tensors_in(func(*arguments)) if y._data.dtype in INEXACT]
+        if any(y._data.dtype in COMPLEX for y in outputs):
+            raise unsupported("gradcheck", "a complex result, as opposed to its `as_real`,")
         if not outputs:
             raise invalid("gradcheck", "a function that returns a floating tensor", "none")
         return outputs

@@ -13,7 +13,8 @@ from oarlock.autograd.products import gradients_or_zeros
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.views import with_edge
-from oarlock.foundation.errors import invalid, out_of_range, wrong_type
+from oarlock.foundation.dtypes import COMPLEX
+from oarlock.foundation.errors import invalid, out_of_range, unsupported, wrong_type
 from oarlock.ops.joining import concat
 from oarlock.ops.memory import clone, full
 from oarlock.ops.views import reshaped
@@ -33,6 +34,8 @@ class Jacobian:
             if tensor.ndim - batch not in (0, 1):
                 needs = f"{name} with {batch} or {batch + 1} axes"
                 raise invalid("jacobian", needs, list(tensor.shape))
+            if tensor._data.dtype in COMPLEX:
+                raise unsupported("jacobian", f"complex {name}")
         if ys.shape[:batch] != xs.shape[:batch]:
             got = f"{list(ys.shape)} and {list(xs.shape)}"
             raise invalid("jacobian", "ys and xs with one batch size", got)
