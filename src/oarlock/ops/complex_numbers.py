@@ -13,7 +13,7 @@ from oarlock.ops.elementwise import elementwise
 from oarlock.ops.memory import zeros
 from oarlock.ops.shape_rules import broadcast_shapes, require_dtype, shared_dtype
 
-PART_DTYPES = frozenset({dtypes.FLOAT32, dtypes.FLOAT64})
+PART_DTYPES: dtypes.DTypeSet = frozenset({dtypes.FLOAT32, dtypes.FLOAT64})
 
 
 @elementwise(

@@ -57,7 +57,9 @@ def _fourier_kernel(x: Array, axes: tuple[int, ...], inverse: bool, norm: str) -
     infer=_infer_fourier,
     kernel=_fourier_kernel,
     grads={
-        "x": lambda grad, axes, inverse, norm: fourier(grad, axes, not inverse, OPPOSITE_NORMS[norm])
+        "x": lambda grad, axes, inverse, norm: fourier(
+            grad, axes, not inverse, OPPOSITE_NORMS[norm]
+        )
     },
     complex_grads=ComplexGrads.AS_WRITTEN,
     autocast=Autocast.FULL,

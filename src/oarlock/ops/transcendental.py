@@ -16,6 +16,7 @@ from oarlock.ops.elementwise import elementwise
 _ANALYTIC = Options(
     operand_dtypes=INEXACT, complex_grads=ComplexGrads.HOLOMORPHIC, api=Api(in_place=True, out=True)
 )
+_ANALYTIC_IN_FULL = _ANALYTIC | Options(autocast=Autocast.FULL)
 
 
 @elementwise(np.tanh, grads={"x": lambda grad, out: grad * (1 - out * out)}, **_ANALYTIC)
@@ -37,46 +38,32 @@ def rsqrt(x: Operand) -> Tensor:
     """One over the square root of each element."""
 
 
-@elementwise(np.exp, grads={"x": lambda grad, out: grad * out}, autocast=Autocast.FULL, **_ANALYTIC)
+@elementwise(np.exp, grads={"x": lambda grad, out: grad * out}, **_ANALYTIC_IN_FULL)
 def exp(x: Operand) -> Tensor:
     """e to the power of each element."""
 
 
-@elementwise(
-    np.expm1, grads={"x": lambda grad, x: grad * exp(x)}, autocast=Autocast.FULL, **_ANALYTIC
-)
+@elementwise(np.expm1, grads={"x": lambda grad, x: grad * exp(x)}, **_ANALYTIC_IN_FULL)
 def expm1(x: Operand) -> Tensor:
     """`exp(x) - 1`, accurate near zero."""
 
 
-@elementwise(np.log, grads={"x": lambda grad, x: grad / x}, autocast=Autocast.FULL, **_ANALYTIC)
+@elementwise(np.log, grads={"x": lambda grad, x: grad / x}, **_ANALYTIC_IN_FULL)
 def log(x: Operand) -> Tensor:
     """The natural logarithm of each element."""
 
 
-@elementwise(
-    np.log2,
-    grads={"x": lambda grad, x: grad / (x * math.log(2))},
-    autocast=Autocast.FULL,
-    **_ANALYTIC,
-)
+@elementwise(np.log2, grads={"x": lambda grad, x: grad / (x * math.log(2))}, **_ANALYTIC_IN_FULL)
 def log2(x: Operand) -> Tensor:
     """The base-2 logarithm of each element."""
 
 
-@elementwise(
-    np.log10,
-    grads={"x": lambda grad, x: grad / (x * math.log(10))},
-    autocast=Autocast.FULL,
-    **_ANALYTIC,
-)
+@elementwise(np.log10, grads={"x": lambda grad, x: grad / (x * math.log(10))}, **_ANALYTIC_IN_FULL)
 def log10(x: Operand) -> Tensor:
     """The base-10 logarithm of each element."""
 
 
-@elementwise(
-    np.log1p, grads={"x": lambda grad, x: grad / (1 + x)}, autocast=Autocast.FULL, **_ANALYTIC
-)
+@elementwise(np.log1p, grads={"x": lambda grad, x: grad / (1 + x)}, **_ANALYTIC_IN_FULL)
 def log1p(x: Operand) -> Tensor:
     """`log(1 + x)`, accurate near zero."""
 

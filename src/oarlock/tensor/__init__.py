@@ -17,6 +17,7 @@ from oarlock.tensor.creation import *
 from oarlock.tensor.cumulative import *
 from oarlock.tensor.derived import *
 from oarlock.tensor.devices import *
+from oarlock.tensor.digits import *
 from oarlock.tensor.distances import *
 from oarlock.tensor.element_types import *
 from oarlock.tensor.enumeration import *

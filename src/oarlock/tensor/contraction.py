@@ -203,10 +203,8 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
 def _on_diagonals(term: _Term, output: str) -> Tensor:
     """Zeros with an axis for each of `output`, and the term where repeated labels agree."""
     positions = {
-        label: _Term(memory.count(*term.sizes(label), 0, 1, dtypes.INT64), label).spread(
-            term.labels
-        )
-        for label in term.labels
+        label: _Term(memory.count(size, 0, 1, dtypes.INT64), label).spread(term.labels)
+        for label, size in zip(term.labels, term.tensor.shape, strict=True)
     }
     zeros = memory.zeros(term.sizes(output), term.tensor._data.dtype)
     return gather.add_at(zeros, [positions[label] for label in output], term.tensor)

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest, smallest
-from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid
 from oarlock.ops import fourier as ops
 from oarlock.ops import joining, memory
@@ -16,10 +15,15 @@ from oarlock.ops.complex_numbers import conj, conjugated
 from oarlock.ops.size_checks import exceeds
 from oarlock.ops.views import Span, narrowed
 from oarlock.tensor.arguments import (
-    Ints, accepts_aliases, axes_of, axis_of, delivered, dtype_of, dtype_or, integer, integers, number,
-    shape_of, widened, as_dtype,
+    accepts_aliases,
+    as_dtype,
+    axes_of,
+    axis_of,
+    delivered,
+    integers,
+    shape_of,
+    widened,
 )
-from oarlock.tensor.creation import to_tensor
 from oarlock.tensor.special import as_inexact
 
 _Sizes: TypeAlias = "Sequence[int] | None"
@@ -106,7 +110,15 @@ def _over_two_axes(
 
 
 @_one_axis
-def fft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def fft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The discrete Fourier transform along `axis`, of `x` cut or filled with zeros to `n` elements.
 
     `norm` names the direction that divides by `n`. With "ortho" both divide by its root.
@@ -115,102 +127,238 @@ def fft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward",
 
 
 @_one_axis
-def ifft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ifft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `fft`."""
     return _over_one_axis("ifft", _inverse, x, n, axis, norm, out)
 
 
 @_one_axis
-def rfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def rfft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`fft` of a real signal, without the negative frequencies, which mirror the others."""
     return _over_one_axis("rfft", _of_real, x, n, axis, norm, out)
 
 
 @_one_axis
-def irfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def irfft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `rfft`: `n` real samples, by default an even number of them."""
     return _over_one_axis("irfft", _to_real, x, n, axis, norm, out)
 
 
 @_one_axis
-def hfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def hfft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The `n` real frequencies of a conjugate-symmetric signal, from its first half."""
     return _over_one_axis("hfft", _of_hermitian, x, n, axis, norm, out)
 
 
 @_one_axis
-def ihfft(x: Tensor, n: int | None = None, axis: int = -1, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ihfft(
+    x: Tensor,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `hfft`."""
     return _over_one_axis("ihfft", _to_hermitian, x, n, axis, norm, out)
 
 
 @_several_axes
-def fft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def fft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`fftn` over two axes, by default the last."""
     return _over_two_axes("fft2", _forward, x, s, axes, norm, out)
 
 
 @_several_axes
-def ifft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ifft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`ifftn` over two axes, by default the last."""
     return _over_two_axes("ifft2", _inverse, x, s, axes, norm, out)
 
 
 @_several_axes
-def rfft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def rfft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`rfftn` over two axes, by default the last."""
     return _over_two_axes("rfft2", _of_real, x, s, axes, norm, out)
 
 
 @_several_axes
-def irfft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def irfft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`irfftn` over two axes, by default the last."""
     return _over_two_axes("irfft2", _to_real, x, s, axes, norm, out)
 
 
 @_several_axes
-def hfft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def hfft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`hfftn` over two axes, by default the last."""
     return _over_two_axes("hfft2", _of_hermitian, x, s, axes, norm, out)
 
 
 @_several_axes
-def ihfft2(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = (-2, -1), norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ihfft2(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = (-2, -1),
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`ihfftn` over two axes, by default the last."""
     return _over_two_axes("ihfft2", _to_hermitian, x, s, axes, norm, out)
 
 
 @_several_axes
-def fftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def fftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`fft` over `axes`, with the sizes `s`. By default, over the last `len(s)` axes or all."""
     return _over_axes("fftn", _forward, x, s, axes, norm, out)
 
 
 @_several_axes
-def ifftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ifftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `fftn`."""
     return _over_axes("ifftn", _inverse, x, s, axes, norm, out)
 
 
 @_several_axes
-def rfftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def rfftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`fftn` of a real signal, without the negative frequencies along the last of `axes`."""
     return _over_axes("rfftn", _of_real, x, s, axes, norm, out)
 
 
 @_several_axes
-def irfftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def irfftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `rfftn`. `s` has the sizes of the result."""
     return _over_axes("irfftn", _to_real, x, s, axes, norm, out)
 
 
 @_several_axes
-def hfftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def hfftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """`hfft` over several axes, of which the last holds half the signal."""
     return _over_axes("hfftn", _of_hermitian, x, s, axes, norm, out)
 
 
 @_several_axes
-def ihfftn(x: Tensor, s: Sequence[int] | None = None, axes: Sequence[int] | None = None, norm: str = "backward", name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def ihfftn(
+    x: Tensor,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: str = "backward",
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """The inverse of `hfftn`."""
     return _over_axes("ihfftn", _to_hermitian, x, s, axes, norm, out)

@@ -43,6 +43,7 @@ _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
 def _rows(op: str, x: Tensor, axis: Ints | None, keepdim: bool) -> tuple[Tensor, Shape]:
     """A row of elements for each result, and the shape of the results. No row is empty."""
     axes = axes_of(op, axis, len(shape_of(op, x)))
+    require_dtype(op, "a tensor", x._data, dtypes.REAL)
     rows = as_rows(x, axes)
     if isinstance(length := rows.shape[-1], int) and length == 0:
         if x._data.dtype not in dtypes.FLOATING:
