@@ -5,6 +5,12 @@ import numpy as np
 from conformance.language import check, each, integers, layer, normal, tensor, uniform
 from conformance.subject import paddle
 
+if paddle.__name__ == "oarlock":  # Only `as_paddle` gives them Paddle's names.
+    from oarlock.vision.ops import legacy_raw as LEGACY_C_OPS
+    from oarlock.vision.ops import raw as C_OPS
+else:
+    C_OPS, LEGACY_C_OPS = paddle._C_ops, paddle._legacy_C_ops
+
 BOTH = each(False, True)
 
 
@@ -132,12 +138,12 @@ check(
 
 
 def raw(name, *arguments):
-    return getattr(paddle._C_ops, name)(*arguments)
+    return getattr(C_OPS, name)(*arguments)
 
 
 def legacy(name, *tensors, **attributes):
     pairs = [part for pair in attributes.items() for part in pair]
-    return getattr(paddle._legacy_C_ops, name)(*tensors, *pairs)
+    return getattr(LEGACY_C_OPS, name)(*tensors, *pairs)
 
 
 LIMITS = (0.2, each(-1, 8), each(-1, 5), 0.6, BOTH, each(1.0, 0.8), 0)

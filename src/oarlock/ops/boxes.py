@@ -13,12 +13,12 @@ from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGER, NumpyDType
+from oarlock.foundation.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGER, DTypeSet, NumpyDType
 from oarlock.foundation.errors import invalid
 from oarlock.ops.shape_rules import require_dtype, require_shape, shared_dtype
 
 # A half cannot count the pixels of an ordinary image.
-_COORDINATES = frozenset({FLOAT32, FLOAT64})
+_COORDINATES: DTypeSet = frozenset({FLOAT32, FLOAT64})
 
 
 def require_layout(op: str, what: str, x: Typed, *sizes: int | str) -> None:

@@ -56,7 +56,7 @@ def upright_pixels(image: Image) -> Array:
     """8-bit RGB, turned as the camera noted: what OpenCV reads, but for the channels' order."""
     image = ImageOps.exif_transpose(image) or image
     if image.mode.startswith("I;16"):  # Pillow's conversion would clip these.
-        return (np.asarray(image)[..., None] >> 8).astype(np.uint8).repeat(3, -1)
+        return np.dstack([np.asarray(image) >> 8] * 3).astype(np.uint8)
     return np.array(image.convert("RGB"))
 
 

@@ -43,7 +43,7 @@ class AlexNet(nn.Layer):
             self._fc7 = nn.Linear(4096, 4096, weight_attr=attr, bias_attr=attr)
             self._fc8 = nn.Linear(4096, num_classes, weight_attr=attr, bias_attr=attr)
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor) -> Any:
         x: Tensor = self._conv2(self._conv1(inputs))
         x = self._conv5(relu(self._conv4(relu(self._conv3(x)))))
         if self.num_classes > 0:

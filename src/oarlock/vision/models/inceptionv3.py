@@ -140,7 +140,7 @@ class InceptionV3(nn.Layer):
             self.dropout = unscaled_dropout(0.2)
             self.fc = nn.Linear(2048, num_classes, weight_attr=uniform_within(2048**-0.5))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = self.inception_stem(x)
         for block in self.inception_block_list:
             x = block(x)

@@ -46,7 +46,7 @@ class MobileNetV1(nn.Layer):
         if num_classes > 0:
             self.fc = nn.Linear(channels, num_classes)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = self.conv1(x)
         for name, _, _ in _BLOCKS:
             x = self._sub_layers[name](x)

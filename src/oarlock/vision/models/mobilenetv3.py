@@ -123,7 +123,7 @@ class _MobileNetV3(nn.Layer):
                 nn.Linear(self.last_channel, num_classes),
             )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = self.lastconv(self.blocks(self.conv(x)))
         if self.with_pool:
             x = self.avgpool(x)

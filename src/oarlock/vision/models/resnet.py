@@ -11,8 +11,6 @@ from oarlock.vision.models.pretrained import with_weights
 from oarlock.vision.ops.conv_block import LayerMaker
 
 __all__ = [
-    "BasicBlock",
-    "BottleneckBlock",
     "ResNet",
     "resnet18",
     "resnet34",
@@ -155,7 +153,7 @@ class ResNet(nn.Layer):
             *(block(after, planes, 1, None, *width) for _ in range(blocks - 1)),
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         if self.with_pool:

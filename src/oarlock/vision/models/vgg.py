@@ -9,7 +9,7 @@ from oarlock import nn
 from oarlock.core.tensor import Tensor
 from oarlock.vision.models.pretrained import with_weights
 
-__all__ = ["VGG", "make_layers", "vgg11", "vgg13", "vgg16", "vgg19"]
+__all__ = ["VGG", "vgg11", "vgg13", "vgg16", "vgg19"]
 
 # How many convolutions each of the five stages has.
 _STAGES = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
@@ -35,7 +35,7 @@ class VGG(nn.Layer):
                 nn.Linear(4096, num_classes),
             )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = self.features(x)
         if self.with_pool:
             x = self.avgpool(x)
