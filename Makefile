@@ -56,5 +56,5 @@ $(TORCH):
 
 $(PADDLE):
 	$(create_environment)
-	$(@D)/bin/python $(PIP_INSTALL) paddlepaddle==3.3.1 setuptools
+	$(@D)/bin/python $(PIP_INSTALL) paddlepaddle==3.3.1 setuptools scipy opencv-python-headless
 	@touch $@

@@ -129,7 +129,14 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.utils.dlpack": [],
     "oarlock.utils.download": [],
     "oarlock.utils.unique_name": [],
-    "oarlock.vision": [],
+    "oarlock.vision": ["paddle.vision.image"],
+    "oarlock.vision.datasets": [
+        "paddle.vision.datasets.cifar",
+        "paddle.vision.datasets.flowers",
+        "paddle.vision.datasets.mnist",
+        "paddle.vision.datasets.voc2012",
+    ],
+    "oarlock.vision.datasets.folder": [],
     "oarlock.vision.models": [
         "paddle.vision.models.alexnet",
         "paddle.vision.models.densenet",
@@ -145,6 +152,8 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.vision.models.resnet": [],
     "oarlock.vision.models.vgg": [],
     "oarlock.vision.ops": [],
+    "oarlock.vision.transforms": ["paddle.vision.transforms.transforms"],
+    "oarlock.vision.transforms.functional": [],
 }
 
 # What Paddle has for its own sake, and programs import in passing. Only these paths reach it.
