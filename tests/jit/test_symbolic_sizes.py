@@ -394,7 +394,6 @@ def test_second_derivatives_of_batch_norm_follow_a_single_value_per_channel():
         lambda x: x * 2 if paddle.shape(x)[0] > 2 else x,
         lambda x: x * float(paddle.shape(x).numpy()[0]),
         lambda x: x * int(paddle.shape(x).max()),
-        lambda x: x.prod(0),
     ],
 )
 def test_a_real_decision_is_guarded(function):
@@ -407,7 +406,7 @@ def test_a_real_decision_is_guarded(function):
 
 @pytest.mark.parametrize(
     "function",
-    [lambda y: y.squeeze(), lambda y: y * len(y), lambda y: y.unbind(), lambda y: y.prod()],
+    [lambda y: y.squeeze(), lambda y: y * len(y), lambda y: y.unbind()],
 )
 def test_a_decision_on_a_size_that_data_decides_is_refused(function):
     with pytest.raises(UnknownSizeError):

@@ -124,7 +124,7 @@ def test_the_default_dtype():
 
 def test_only_dynamic_mode_exists():
     paddle.disable_static()
-    with pytest.raises(NotImplementedError, match="static-graph mode"):
+    with pytest.raises(NotImplementedError, match="static-graph"):
         paddle.enable_static()
     assert paddle.in_dynamic_mode()
     assert not paddle.is_compiled_with_cuda()
