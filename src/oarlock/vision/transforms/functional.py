@@ -121,7 +121,7 @@ def normalize(
 def resize(img: Picture, size: Size, interpolation: str = "bilinear") -> Any:
     """Resize to (height, width), or so that the shorter side is `size`."""
     width, height = size_of("resize", img)
-    if min(width, height) < 1:
+    if width < 1 or height < 1:
         raise invalid("resize", "an image with pixels", f"one of {width}x{height}")
     if isinstance(size, int | np.integer):
         shorter = min(width, height)
