@@ -42,3 +42,24 @@ def test_paddles_paths(python):
         "assert paddle._legacy_C_ops.argsort(x, 'descending', True)[1].tolist() == [1, 0]\n"
         "assert paddle._C_ops.argsort(x, 0, True)[0].tolist() == [2, 1]",
     )
+
+
+def test_to_static_notices_changes_to_a_model_a_layer_and_a_transform():
+    model, pool = models.LeNet(), oarlock.vision.ops.RoIAlign(2)
+    steps = oarlock.vision.Compose([oarlock.vision.Normalize([0.0], [1.0])])
+
+    def run(x):
+        x = steps(x)
+        return model(x), pool(x, oarlock.to_tensor([[0.0, 0, 9, 9]]), oarlock.to_tensor([1]))
+
+    static, x = oarlock.jit.to_static(run, full_graph=True), oarlock.rand([1, 1, 28, 28])
+    for change in (
+        lambda: None,
+        lambda: setattr(model, "num_classes", 0),
+        lambda: setattr(pool, "output_size", 3),
+        lambda: setattr(steps.transforms[0], "mean", [5.0]),
+        lambda: steps.transforms.append(oarlock.vision.Pad(2)),
+    ):
+        change()
+        for actual, expected in zip(static(x), run(x), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-4)

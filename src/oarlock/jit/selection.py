@@ -19,6 +19,11 @@ _OWN_CONVERTED = (
     "oarlock.nn.hooks",
     "oarlock.nn.layer",
     "oarlock.nn.layers",
+    "oarlock.vision.models",
+    "oarlock.vision.ops.layers",
+    "oarlock.vision.transforms.base",
+    "oarlock.vision.transforms.colouring",
+    "oarlock.vision.transforms.framing",
 )
 _ignored = {"oarlock", "numpy", "scipy", "ml_dtypes", "_pytest"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")

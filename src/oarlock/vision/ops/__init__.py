@@ -8,6 +8,7 @@ from oarlock.vision.ops.box_pooling import *
 from oarlock.vision.ops.conv_block import *
 from oarlock.vision.ops.deformable import *
 from oarlock.vision.ops.files import *
+from oarlock.vision.ops.layers import *
 from oarlock.vision.ops.selection import *
 from oarlock.vision.ops.yolo import *
 

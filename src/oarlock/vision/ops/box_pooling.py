@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import failed_assertion, invalid
-from oarlock.nn import Layer, geometry
+from oarlock.nn import geometry
 from oarlock.nn.geometry import Pair, PairLike
 from oarlock.ops.boxes import box_links, box_owners
 from oarlock.ops.gather import take_at
@@ -19,7 +19,7 @@ from oarlock.tensor import arange, where, zeros_like
 from oarlock.tensor.arguments import as_dtype, integer, widened
 from oarlock.vision.ops.arguments import floating, layout, real
 
-__all__ = ["PSRoIPool", "RoIAlign", "RoIPool", "psroi_pool", "roi_align", "roi_pool"]
+__all__ = ["psroi_pool", "roi_align", "roi_pool"]
 
 
 class _Links(NamedTuple):
@@ -126,34 +126,3 @@ def psroi_pool(
         raise invalid("psroi_pool", f"channels that divide among {bins} bins", x.shape[1])
     rows = _pixel_rows(x).unflatten(1, [x.shape[1] // bins, bins]).transpose([0, 2, 1])
     return links.mixed(rows.flatten(0, 1), links.pixels * bins + links.bins % bins)
-
-
-class _BoxPool(Layer):
-    def __init__(self, output_size: PairLike, spatial_scale: float = 1.0) -> None:
-        super().__init__()
-        self.output_size = output_size
-        self.spatial_scale = spatial_scale
-
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}, spatial_scale={self.spatial_scale}"
-
-
-class RoIAlign(_BoxPool):
-    """`roi_align` as a layer."""
-
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor, aligned: bool = True) -> Tensor:
-        return roi_align(x, boxes, boxes_num, self.output_size, self.spatial_scale, aligned=aligned)
-
-
-class RoIPool(_BoxPool):
-    """`roi_pool` as a layer."""
-
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
-        return roi_pool(x, boxes, boxes_num, self.output_size, self.spatial_scale)
-
-
-class PSRoIPool(_BoxPool):
-    """`psroi_pool` as a layer."""
-
-    def forward(self, x: Tensor, boxes: Tensor, boxes_num: Tensor) -> Tensor:
-        return psroi_pool(x, boxes, boxes_num, self.output_size, self.spatial_scale)

@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.errors import failed_assertion, invalid
-from oarlock.nn import Layer, geometry
+from oarlock.foundation.errors import invalid
+from oarlock.nn import geometry
 from oarlock.nn.functional import conv2d, pad
 from oarlock.nn.geometry import PairLike
-from oarlock.nn.initializer import KaimingNormal
-from oarlock.nn.parameter import AttrLike
 from oarlock.ops.row_links import mix_rows
 from oarlock.tensor import arange, stack, where, zeros_like
 from oarlock.tensor.arguments import as_dtype, widened
 from oarlock.vision.ops.arguments import floating
 
-__all__ = ["DeformConv2D", "deform_conv2d"]
+__all__ = ["deform_conv2d"]
 
 
 def deform_conv2d(
@@ -112,44 +110,3 @@ def _neighbours(place: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
     before = place.detach().floor()
     fraction = place - before
     return before.astype("int64")[..., None] + arange(2), stack([1 - fraction, fraction], -1)
-
-
-class DeformConv2D(Layer):
-    """`deform_conv2d` with a weight and a bias of its own."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: PairLike,
-        stride: PairLike = 1,
-        padding: PairLike = 0,
-        dilation: PairLike = 1,
-        deformable_groups: int = 1,
-        groups: int = 1,
-        weight_attr: AttrLike = None,
-        bias_attr: AttrLike = None,
-    ) -> None:
-        super().__init__()
-        op = "DeformConv2D"
-        self._in_channels = geometry.integer(op, "in_channels", in_channels, 1)
-        self._out_channels = geometry.integer(op, "out_channels", out_channels, 1)
-        self._kernel_size = list(geometry.pair(op, "kernel_size", kernel_size))
-        self._stride = list(geometry.pair(op, "stride", stride))
-        self._padding = list(geometry.pair(op, "padding", padding, 0))
-        self._dilation = list(geometry.pair(op, "dilation", dilation))
-        self._deformable_groups = geometry.integer(op, "deformable_groups", deformable_groups, 1)
-        self._groups = geometry.integer(op, "groups", groups, 1)
-        if weight_attr is False:
-            raise failed_assertion(op, "a weight", "weight_attr=False")
-        if in_channels % groups:
-            raise invalid(op, f"a number of groups that divides {in_channels} channels", groups)
-        shape = [self._out_channels, self._in_channels // self._groups, *self._kernel_size]
-        initializer = KaimingNormal(fan_in=self._in_channels * math.prod(self._kernel_size))
-        self.weight = self.create_parameter(shape, weight_attr, default_initializer=initializer)
-        self.bias = self.create_parameter(shape[:1], bias_attr, is_bias=True)
-
-    def forward(self, x: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
-        window = (self._stride, self._padding, self._dilation)
-        groups = (self._deformable_groups, self._groups)
-        return deform_conv2d(x, offset, self.weight, self.bias, *window, *groups, mask)
