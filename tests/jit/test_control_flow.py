@@ -363,3 +363,25 @@ def test_assert_and_print_happen_on_every_call(capsys):
     assert "9)" in printed and "30)" in printed
     with pytest.raises(AssertionError, match="needs a positive sum"):
         checked(INPUTS[1])
+
+
+def test_a_branch_on_the_shape_tensor_traces_only_the_path_taken():
+    def halves(x):
+        if paddle.shape(x)[0] % 2 == 0:
+            return x.reshape([2, -1]) * 2
+        return x
+
+    check(halves, tensor([1, 2, 3]), tensor([1, 2]), traces=2)
+
+
+def test_a_long_loop_on_a_literal_counter_is_not_unrolled():
+    def count(x):
+        steps = paddle.zeros([], "int64")
+        while True:
+            x, steps = x + 1, steps + 1
+            if steps == 200:
+                break
+        return x
+
+    converted = check(count, tensor([1, 2]))
+    assert converted.graph_text().count("add(") < 200

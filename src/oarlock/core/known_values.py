@@ -7,6 +7,7 @@ they may change between calls.
 
 from __future__ import annotations
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,8 @@ from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import unsupported
 
 MOST_ELEMENTS = 64
+# Past this, a counter that decides a `break` must become a region, or the loop would unroll whole.
+_MOST_FIXED_STEPS = 64
 
 _OBJECT = np.dtype(object)
 _SYMBOLIC_DTYPES = (dtypes.INT32, dtypes.INT64, dtypes.FLOAT32, dtypes.FLOAT64)
@@ -90,6 +93,24 @@ def known_contents(x: Tensor) -> Array | None:
     return wanted.contents
 
 
+def fixed_contents(x: Tensor) -> Array | None:
+    """The contents, if a few ops made them from literals and fixed sizes. This adds no guard."""
+    root = _recipe_of(x)
+    pending = [] if root is None else [root]
+    for _ in range(_MOST_FIXED_STEPS):
+        if not pending:
+            # An op that fails must do so only if the graph reaches it.
+            with contextlib.suppress(ValueError, IndexError):
+                return known_contents(x)
+            break
+        if (call := pending.pop().call) is not None:
+            op, arguments = call
+            if _symbols_among(arguments):
+                break
+            pending += op.tensors_among(arguments)
+    return None
+
+
 def pinned(contents: Array, dtype: NumpyDType) -> Array:
     """The contents as true numbers, under guards if any was symbolic."""
     if contents.dtype != _OBJECT:
@@ -114,10 +135,15 @@ def _recipe_of(x: Tensor) -> _Recipe | None:
     return None
 
 
-def _compute(op: Op, arguments: list[Any], dtype: NumpyDType) -> Array:
-    inputs = op.tensors_among(arguments)
+def _symbols_among(arguments: list[Any]) -> list[Symbolic]:
     sizes: list[Symbolic] = []
     map_sizes(sizes.append, tuple(arguments))
+    return sizes
+
+
+def _compute(op: Op, arguments: list[Any], dtype: NumpyDType) -> Array:
+    inputs = op.tensors_among(arguments)
+    sizes = _symbols_among(arguments)
     if dtype in _SYMBOLIC_DTYPES and (sizes or any(x.contents.dtype == _OBJECT for x in inputs)):
         elements = _compute_symbolically(op, arguments, dtype)
         if elements is not None:

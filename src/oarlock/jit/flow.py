@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
+from oarlock.core.known_values import fixed_contents
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.assumptions import assuming_nothing
 from oarlock.foundation.dims import Symbolic, UnknownSizeError
@@ -71,7 +72,10 @@ def truth(value: Any) -> Truth:
 
 def choose(condition: Truth, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     if isinstance(condition, Tensor):
-        return active_session().branch(condition, then, otherwise)
+        # Programs test `paddle.shape(x)`, and the path not taken may be wrong for this shape.
+        if (fixed := fixed_contents(condition)) is None:
+            return active_session().branch(condition, then, otherwise)
+        condition = bool(fixed)
     return then() if condition else otherwise()
 
 
