@@ -34,7 +34,8 @@ def test_paths_that_projects_import(write, python):
             def __init__(self): ...
         assert not isinstance(1, Program) and Program is paddle.base.Program
         modules = map(importlib.import_module, {list(LEFT_OUT)})
-        uses = [relu, Mine, Program, LayerHelper, paddle.enable_static, paddle.static.nn.fc]
+        append = LayerHelper("op", size=1).append_op
+        uses = [relu, Mine, Program, append, paddle.enable_static, paddle.static.nn.fc]
         for use in [*uses, *(module.anything for module in modules)]:
             try:
                 use()
@@ -53,6 +54,12 @@ def test_paths_that_projects_import(write, python):
 
 def test_static_has_only_paddles_names():
     assert not hasattr(paddle.static, "anything")
+
+
+def test_an_initializer_takes_a_parameters_block():
+    weight = paddle.create_parameter([1], "float32")
+    paddle.nn.initializer.Constant(3.0)(weight, weight.block)
+    assert weight.item() == 3
 
 
 def test_devices():

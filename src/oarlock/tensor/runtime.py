@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
+from oarlock.tensor.binding import attach
 from oarlock.tensor.devices import Device, require_cpu
 
 __all__ = [
@@ -78,3 +80,10 @@ def is_compiled_with_cinn() -> bool:
 def is_compiled_with_custom_device(device_type: str) -> bool:
     """Whether a plug-in device is supported: never."""
     return False
+
+
+def _block(self: Tensor) -> None:
+    """The part of a static graph that holds the tensor: none. Programs pass it to initializers."""
+
+
+attach("block", property(_block))

@@ -26,7 +26,18 @@ default_main_program = static.default_main_program
 default_startup_program = static.default_startup_program
 program_guard = static.program_guard
 Block = _left_out.STATIC_GRAPHS.stand_in("paddle.base.framework.Block")
-LayerHelper = _left_out.STATIC_GRAPHS.stand_in("paddle.base.layer_helper.LayerHelper")
+
+
+class LayerHelper:
+    """Adds ops to a static graph. Programs make one in either mode, so only its methods raise."""
+
+    def __init__(self, layer_type: str, **kwargs: Any) -> None:
+        self.layer_type, self.kwargs = layer_type, kwargs
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"LayerHelper has no attribute {name!r}")
+        return _left_out.STATIC_GRAPHS.stand_in(f"LayerHelper.{name}")
 
 
 def in_pir_mode() -> bool:
