@@ -10,6 +10,7 @@ from oarlock import (
     incubate,
     io,
     jit,
+    linalg,
     nn,
     optimizer,
     regularizer,
@@ -30,6 +31,10 @@ from oarlock.core.tensor import Size as Size
 from oarlock.core.tensor import Tensor as Tensor
 from oarlock.foundation import exports as _exports
 from oarlock.foundation import release as _release
+from oarlock.linalg import cholesky as cholesky
+from oarlock.linalg import eigvalsh as eigvalsh
+from oarlock.linalg import matrix_transpose as matrix_transpose
+from oarlock.linalg.solving import inverse as inverse
 from oarlock.nn.functional import adaptive_avg_pool1d as adaptive_avg_pool1d
 from oarlock.nn.functional import conv1d as conv1d
 from oarlock.nn.functional import conv2d as conv2d

@@ -192,7 +192,7 @@ def test_gradients_match_finite_differences(op, row):
         plans += [([positions], [output]) for output in outputs if len(outputs) > 1]
         for plan, used in plans:
             *earlier, last = directions = [
-                {i: np.asarray(generator.normal(size=arrays[i].shape)) for i in moved}
+                {i: row.along(generator.normal(size=arrays[i].shape)) for i in moved}
                 for moved in plan
             ]
             ahead, behind = (
@@ -231,11 +231,11 @@ def test_complex_gradients_match_finite_differences(op, row):
 
     def draw(x):
         real, imaginary = generator.normal(size=(2, *x.shape))
-        return np.asarray(real + 1j * imaginary if x.dtype in COMPLEX else real)
+        return row.along(real + 1j * imaginary if x.dtype in COMPLEX else real)
 
     def loss(sample, arrays, positions):
         tensors = harness.tensors_of(op, harness.with_inputs(op, sample, arrays), positions)
-        out = call(op, sample, tensors)[0]
+        out = row.invariant(*call(op, sample, tensors))
         mixed = out * wrap(harness.weights_like(out._data) * (1 + 0.5j))
         return mixed.real().sin().sum(), [tensors[position] for position in positions]
 
@@ -244,7 +244,7 @@ def test_complex_gradients_match_finite_differences(op, row):
         if not row.derivatives and not any(x.dtype in COMPLEX for x in tensors):
             continue
         moved = op.map_inputs(
-            lambda x: np.asarray(x + 0.1j * draw(x)) if x.dtype == FLOAT64 else x, given
+            lambda x: row.along(x + 0.1j * draw(x)) if x.dtype == FLOAT64 else x, given
         )
         sample = moved if accepts(op, moved) else given
         arrays, positions = inputs_of(op, sample), harness.differentiable(op, sample, INEXACT)

@@ -40,6 +40,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.jit.marker",
         "paddle.jit.translated_layer",
     ],
+    "oarlock.linalg": [],
     "oarlock.nn": [
         "paddle.nn.decode",
         "paddle.nn.layer",
@@ -181,6 +182,7 @@ SERVED: dict[str, list[str]] = {
 # Where Paddle's files hold names that we keep in another module than the one above.
 _SUPPLEMENTS: dict[str, list[str]] = {
     "oarlock": [*SERVED["oarlock.compat.served.framework"], "paddle.tensor.creation"],
+    "oarlock.linalg": ["paddle.tensor.linalg"],
 }
 
 # These import, with any submodule and any name, and raise when they are used.

@@ -31,6 +31,7 @@ from oarlock.tensor.manipulation import *
 from oarlock.tensor.math import *
 from oarlock.tensor.matrices import *
 from oarlock.tensor.membership import *
+from oarlock.tensor.norms import *
 from oarlock.tensor.printing import *
 from oarlock.tensor.probabilities import *
 from oarlock.tensor.quantiles import *

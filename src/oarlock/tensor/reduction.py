@@ -8,7 +8,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
-from oarlock.foundation.errors import invalid, unsupported
+from oarlock.foundation.errors import invalid
 from oarlock.ops import comparison, memory, scans
 from oarlock.ops import reduction as ops
 from oarlock.ops.shape_rules import require_broadcasts_to, require_dtype
@@ -21,8 +21,6 @@ from oarlock.tensor.arguments import (
     delivered,
     dtype_of,
     dtype_or,
-    integers,
-    number,
     shape_of,
     widened,
 )
@@ -40,7 +38,6 @@ __all__ = [
     "min",
     "nanmean",
     "nansum",
-    "norm",
     "prod",
     "reduce_as",
     "std",
@@ -266,10 +263,10 @@ def std(
     name: str | None = None,
 ) -> Tensor:
     """The standard deviation over `axis`, or of everything."""
-    return as_dtype(_root(_variance("std", x, axis, keepdim, int(unbiased)), 2), x._data.dtype)
+    return as_dtype(root(_variance("std", x, axis, keepdim, int(unbiased)), 2), x._data.dtype)
 
 
-def _root(x: Tensor, degree: float) -> Tensor:
+def root(x: Tensor, degree: float) -> Tensor:
     """A root whose gradient at zero is zero, as befits a norm, and not 0 * inf."""
     is_zero = x == 0
     safe = comparison.where(is_zero, 1, x)
@@ -295,49 +292,3 @@ def logsumexp(
     result = ops.sum((wide - shift).exp(), axes, True).log() + shift
     result = reshaped(result, ops.reduced_shape(x._data.shape, axes, bool(keepdim)))
     return delivered("logsumexp", as_dtype(result, x._data.dtype), out)
-
-
-@method
-@accepts_dim
-def norm(
-    x: Tensor,
-    p: float | str | None = None,
-    axis: Ints | None = None,
-    keepdim: bool = False,
-    out: Tensor | None = None,
-    dtype: DTypeLike | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """The vector p-norm over one axis or over everything, or a matrix norm over two axes."""
-    chosen = dtype_or("norm", dtype, dtype_of("norm", x))
-    wide = widened(as_dtype(x, chosen))
-    require_dtype("norm", "a tensor", wide._data, dtypes.FLOATING)
-    axes = axes_of("norm", axis, x.ndim)
-    if p is None or p == "fro":
-        result = _vector_norm(wide, 2, axes)
-    elif isinstance(p, str):
-        raise unsupported("norm", f"p={p!r}")
-    elif axis is not None and len(axes) == 2:
-        result = _matrix_norm(wide, p, *integers("norm", "the axis", axis))
-    else:
-        result = _vector_norm(wide, number("norm", "p", p), axes)
-    result = reshaped(result, ops.reduced_shape(x._data.shape, axes, bool(keepdim)))
-    return delivered("norm", as_dtype(result, chosen), out)
-
-
-def _vector_norm(x: Tensor, p: float, axes: tuple[int, ...]) -> Tensor:
-    if math.isinf(p):
-        return (ops.reduce_max if p > 0 else ops.reduce_min)(abs(x), axes, True)
-    if p == 0:
-        return ops.sum(abs(x).sign(), axes, True)
-    if p == 1:
-        return ops.sum(abs(x), axes, True)
-    total = ops.sum(x.square() if p == 2 else abs(x) ** p, axes, True)
-    return _root(total, p) if p > 0 else total ** (1 / p)
-
-
-def _matrix_norm(x: Tensor, p: float, rows: int, columns: int) -> Tensor:
-    if abs(p) not in (1, math.inf):
-        raise unsupported("norm", f"the matrix norm p={p}")
-    summed, compared = (rows, columns) if abs(p) == 1 else (columns, rows)
-    return (max if p > 0 else min)(sum(abs(x), summed, keepdim=True), compared, keepdim=True)

@@ -35,6 +35,8 @@ class Row:
     dtypes: what the float64 arrays are narrowed to. A half of which the op takes none is left out.
     single: the parameters that stay float32 when the others are narrowed to a half.
     slack: multiplies every tolerance, for an op that is badly conditioned.
+    along: restricts a direction of finite differences, for an op whose input has a symmetry.
+    invariant: from the results, a tensor that is unique although their complex phases are not.
     """
 
     def __init__(
@@ -46,6 +48,8 @@ class Row:
         dtypes=(FLOAT32, FLOAT16, BFLOAT16),
         single=(),
         slack=1,
+        along=np.asarray,
+        invariant=lambda *results: results[0],
     ):
         self.op = op
         self.reference = reference
@@ -54,6 +58,8 @@ class Row:
         self.dtypes = dtypes
         self.single = single
         self.slack = slack
+        self.along = along
+        self.invariant = invariant
 
 
 _generators = {}

@@ -10,7 +10,7 @@ from oarlock.ops.comparison import where
 from oarlock.ops.memory import broadcast
 from oarlock.ops.shape_rules import broadcast_shapes, require_dtype
 from oarlock.tensor.arguments import accepts_aliases, as_dtype, axis_of, shape_of, widened
-from oarlock.tensor.reduction import norm
+from oarlock.tensor.norms import norm
 
 __all__ = ["cosine_similarity", "pairwise_distance"]
 

@@ -13,7 +13,7 @@ from oarlock.ops.comparison import where
 from oarlock.ops.graph_marks import with_gradient_of
 from oarlock.ops.memory import full
 from oarlock.tensor.arguments import accepts_aliases, as_dtype, integer, shape_of
-from oarlock.tensor.reduction import norm
+from oarlock.tensor.norms import norm
 
 __all__ = ["embedding"]
 
