@@ -80,3 +80,11 @@ check.using(training=False)(
     layer("nn.Transformer", 8, 2, 1, 1, 6, normalize_before=True), MEMORY, X
 )
 check.using(static=False)(lambda: repr(nn.Transformer(8, 2, 1, 1, 6)))
+
+
+def flash(*arguments, **options):
+    return nn.functional.flash_attention.flash_attention(*arguments, **options)
+
+
+check(flash, Q, K, V, causal=each(False, True), return_softmax=each(False, True))
+check("nn.functional.flash_attn_qkvpacked", normal(2, 3, 3, 2, 4), causal=each(False, True))

@@ -155,3 +155,38 @@ def test_higher_derivatives_of_gates_far_out(layer, dtype):
     curvature, by_seed = paddle.grad(slope, [x, seed])
     assert slope.tolist() == by_seed.tolist() == [0, 0, 0, 1, 1, 1]
     assert curvature.tolist() == [0] * 6
+
+
+def test_rrelu_draws_a_slope_for_each_negative_element():
+    paddle.seed(0)
+    x = paddle.to_tensor([-2.0] * 1000 + [3.0], stop_gradient=False)
+    y = F.rrelu(x, 0.1, 0.3)
+    y.sum().backward()
+    slopes = x.grad.numpy()
+    np.testing.assert_allclose(y.numpy(), slopes * x.numpy())
+    assert slopes[-1] == 1 and 0.1 <= slopes.min() < 0.11 and 0.29 < slopes[:-1].max() < 0.3
+
+
+def test_gumbel_softmax_draws_by_the_probabilities_and_has_the_soft_gradient():
+    chances, gradients = [0.1, 0.0, 0.6, 0.3], []
+    for hard in (False, True):
+        paddle.seed(0)
+        logits = paddle.to_tensor(chances).log().unsqueeze(1).tile([1, 5000])
+        logits.stop_gradient = False
+        draws = F.gumbel_softmax(logits, 0.5, hard, axis=0)
+        draws[0].sum().backward()
+        gradients.append(logits.grad.numpy())
+    assert set(draws.numpy().ravel()) == {0, 1} and (draws.sum(0) == 1).all()
+    np.testing.assert_allclose(draws.mean(1).numpy(), chances, atol=0.025)
+    assert gradients[0].any() and (gradients[0] == gradients[1]).all()
+
+
+def test_mish_and_log_sigmoid_at_extremes():
+    for function, values, slopes in (
+        (F.mish, [0, 0, 200, np.inf], [0, 0, 1, 1]),
+        (F.log_sigmoid, [-np.inf, -200, 0, 0], [1, 1, 0, 0]),
+    ):
+        x = paddle.to_tensor([-np.inf, -200, 200, np.inf], "float32", stop_gradient=False)
+        y = function(x)
+        y.sum().backward()
+        assert y.tolist() == values and x.grad.tolist() == slopes

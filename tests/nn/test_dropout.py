@@ -71,3 +71,25 @@ def test_certain_outcomes():
 def test_bad_arguments(options, error):
     with pytest.raises(error, match="dropout: needs"):
         F.dropout(paddle.ones([2, 2]), **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (F.dropout1d, [8, 8, 3]),
+        (F.dropout3d, [8, 8, 1, 2, 2]),
+        (F.feature_alpha_dropout, [8, 8, 3]),
+    ],
+)
+def test_each_sample_drops_its_own_whole_channels(function, shape):
+    paddle.seed(0)
+    result = function(paddle.ones(shape)).numpy().reshape(8, 8, -1)
+    assert (result == result[:, :, :1]).all() and len(np.unique(result)) == 2
+    assert (result != result[:1]).any()
+
+
+def test_alpha_dropout_keeps_the_mean_and_the_variance():
+    paddle.seed(0)
+    result = F.alpha_dropout(paddle.randn([100_000]), 0.3).numpy()
+    assert abs(result.mean()) < 0.02 and abs(result.var() - 1) < 0.02
+    assert np.unique(result, return_counts=True)[1].max() == pytest.approx(30_000, 0.03)

@@ -74,6 +74,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.functional.pooling",
         "paddle.nn.functional.sdpa",
     ],
+    "oarlock.nn.functional.flash_attention": [],
     "oarlock.nn.initializer": [
         "paddle.nn.initializer.assign",
         "paddle.nn.initializer.constant",

@@ -32,6 +32,15 @@ class _UnmetPrecondition(ValueError, RuntimeError):
     pass
 
 
+class _StrayIndex(IndexError, ValueError):
+    pass
+
+
+def stray_index(op: str, needs: str, got: object) -> IndexError:
+    """`out_of_range`, for a label or a length. Paddle may raise a ValueError, so it is one too."""
+    return _StrayIndex(_message(op, needs, got))
+
+
 def failed_assertion(op: str, needs: str, got: object) -> ValueError:
     """`invalid`, where Paddle checks with `assert`. It is an AssertionError too."""
     return _FailedAssertion(_message(op, needs, got))

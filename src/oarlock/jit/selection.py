@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OWN_CONVERTED = (
     "oarlock.autograd.grad_mode",
     "oarlock.incubate.operators",
+    "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",
     "oarlock.nn.layer",
     "oarlock.nn.layers",

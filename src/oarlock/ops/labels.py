@@ -18,16 +18,12 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
-from oarlock.foundation.errors import invalid, out_of_range
+from oarlock.foundation.errors import invalid, stray_index
 from oarlock.ops import reduction
 from oarlock.ops.comparison import equal, where
 from oarlock.ops.memory import cast
 from oarlock.ops.shape_rules import require_axes, require_dtype, require_shape
 from oarlock.ops.softmax import below_maximum, log_softmax
-
-
-class LabelError(IndexError, ValueError):
-    """A label names no class. Paddle's functions differ in which of the two they raise."""
 
 
 def check_labels(op: str, shape: Shape, label: Typed, axis: int) -> None:
@@ -56,7 +52,7 @@ def _locate(
         if not _all_below(label, classes):
             stranger = label[(label < 0) | (label >= classes)][0]
             also = "" if ignore_index is None else f" or equal to ignore_index, {ignore_index}"
-            raise LabelError(*out_of_range(op, f"labels in [0, {classes}){also}", stranger).args)
+            raise stray_index(op, f"labels in [0, {classes}){also}", stranger)
     index: list[Any] = list(_positions(label.shape))
     index[axis] = label
     return tuple(index), ignored
@@ -76,7 +72,7 @@ def require_below(op: str, what: str, values: Array, limit: int) -> None:
     """Raise unless all of the integer `values` lie in `[0, limit)`."""
     if not _all_below(values, limit):
         stranger = values[(values < 0) | (values >= limit)][0]
-        raise LabelError(*out_of_range(op, f"{what} in [0, {limit})", stranger).args)
+        raise stray_index(op, f"{what} in [0, {limit})", stranger)
 
 
 def _infer_take(x: Typed, label: Typed, axis: int, ignore_index: int | None, op: str) -> TensorType:

@@ -1,16 +1,21 @@
-"""Attention over tensors shaped [batch, length, heads, depth]."""
+"""Attention as functions."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.foundation import dtypes
 from oarlock.foundation.errors import failed_assertion, invalid, unsupported
-from oarlock.nn.attending import Attention, attend
+from oarlock.nn.attending import Attention, attend, positions
+from oarlock.ops.gather import add_at, put_at
+from oarlock.ops.memory import full
+from oarlock.ops.size_checks import differ
+from oarlock.ops.value_checks import check_values
 from oarlock.ops.views import transpose
-from oarlock.tensor.arguments import shape_of
+from oarlock.tensor.arguments import as_dtype, shape_of
 
-__all__ = ["scaled_dot_product_attention"]
+__all__ = ["scaled_dot_product_attention", "sparse_attention"]
 
 _SWAP_LENGTH_AND_HEADS = (0, 2, 1, 3)
 
@@ -50,14 +55,55 @@ def scaled_dot_product_attention(
     return values if is_batched else values.squeeze(0)
 
 
+def sparse_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_csr_offset: Tensor,
+    sparse_csr_columns: Tensor,
+    key_padding_mask: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Attention over [batch, heads, length, depth], with each head's visible keys in CSR form.
+
+    The masks, [batch, keys] and [queries, keys], hide more keys where they are zero. The
+    computation is dense.
+    """
+    op = "sparse_attention"
+    _require_four_axes(op, "[batch, heads, length, depth]", query, key, value)
+    (batch, heads, queries, _), keys = query._data.shape, key._data.shape[2]
+    shapes = shape_of(op, sparse_csr_offset), shape_of(op, sparse_csr_columns)
+    if differ(op, shapes[0] + shapes[1][:-1], (batch, heads, queries + 1, batch, heads)):
+        needs = f"offsets [{batch}, {heads}, {queries + 1}] and columns [{batch}, {heads}, entries]"
+        raise invalid(op, needs, f"{list(shapes[0])} and {list(shapes[1])}")
+    check_values(sparse_csr_columns, 0, keys - 1, f"{op}'s columns")
+    # An entry's row is the number of rows that end by it. Unused entries fall in one spare row.
+    ends, entries = as_dtype(sparse_csr_offset[..., 1:], dtypes.INT64), shapes[1][2]
+    check_values(ends, 0, entries, f"{op}'s offsets")
+    head = [positions(batch).unsqueeze([1, 2]), positions(heads).unsqueeze(1)]
+    none, one = full((batch, heads, entries + 1), 0, dtypes.INT64), full((), 1, dtypes.INT64)
+    rows = add_at(none, [*head, ends], one).cumsum(2)[..., :-1]
+    hidden = full((batch, heads, queries + 1, keys), False, dtypes.BOOL)
+    visible = put_at(hidden, [*head, rows, sparse_csr_columns], one > 0)[:, :, :-1]
+    if key_padding_mask is not None:
+        visible = visible & (key_padding_mask != 0).unsqueeze([1, 2])
+    if attn_mask is not None:
+        visible = visible & (attn_mask != 0)
+    return attend(op, query, key, value, mask=visible).values
+
+
+def _require_four_axes(op: str, axes: str, *tensors: Tensor) -> None:
+    if any(len(shape_of(op, x)) != 4 for x in tensors):
+        got = ", ".join(str(list(x.shape)) for x in tensors)
+        raise invalid(op, f"a query, key and value shaped {axes}", got)
+
+
 def attend_by_position(
     op: str, query: Tensor, key: Tensor, value: Tensor, **options: Any
 ) -> Attention:
     """`attend`, for tensors whose length axis comes before their heads."""
-    tensors = query, key, value
-    if any(len(shape_of(op, x)) != 4 for x in tensors):
-        got = ", ".join(str(list(x.shape)) for x in tensors)
-        raise invalid(op, "a query, key and value shaped [batch, length, heads, depth]", got)
-    query, key, value = (transpose(x, _SWAP_LENGTH_AND_HEADS) for x in tensors)
+    _require_four_axes(op, "[batch, length, heads, depth]", query, key, value)
+    query, key, value = (transpose(x, _SWAP_LENGTH_AND_HEADS) for x in (query, key, value))
     values, weights = attend(op, query, key, value, **options)
     return Attention(transpose(values, _SWAP_LENGTH_AND_HEADS), weights)

@@ -1,39 +1,30 @@
-"""Loss functions. As in Paddle, the labels of the cross-entropies are constants."""
+"""Losses for a choice among classes. As in Paddle, their labels are constants."""
 
 from __future__ import annotations
+
+import math
 
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import NumpyDType
-from oarlock.foundation.errors import invalid
-from oarlock.ops import binary_losses, labels
+from oarlock.foundation.errors import failed_assertion, invalid
+from oarlock.nn.losses import check_loss, check_paired, reduced, require_tensor
+from oarlock.ops import labels
 from oarlock.ops.comparison import where
 from oarlock.ops.memory import broadcast, cast
 from oarlock.ops.reduction import reduced_shape
 from oarlock.ops.shape_rules import (
-    require_broadcasts_to,
     require_dtype,
     require_shape,
-    shared_dtype,
 )
 from oarlock.ops.size_checks import check_early, differ
-from oarlock.ops.softmax import log_softmax
+from oarlock.ops.softmax import log_softmax, softmax
 from oarlock.ops.views import reshaped
 from oarlock.tensor.arguments import accepts_aliases, as_dtype, axis_and_size, integer, number
 
-__all__ = [
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "cross_entropy",
-    "l1_loss",
-    "mse_loss",
-    "nll_loss",
-]
-
-# Paddle's kernel gives this label no loss.
-_IGNORED_BINARY_LABEL = -100
+__all__ = ["cross_entropy", "dice_loss", "kl_div", "nll_loss", "softmax_with_cross_entropy"]
 
 
 @accepts_aliases(target="label")
@@ -56,7 +47,7 @@ def cross_entropy(
     divides by the number of labels, leaving out ignored ones only if `ignore_index >= 0`.
     """
     op = "cross_entropy"
-    _check(op, reduction, input=input, label=label)
+    check_loss(op, reduction, input=input, label=label)
     shape, dtype = input._data.shape, input._data.dtype
     axis, classes = axis_and_size(op, input, axis)
     ignore_index = integer(op, "'ignore_index'", ignore_index)
@@ -77,7 +68,7 @@ def cross_entropy(
         if label_smoothing:
             target = target * (1 - label_smoothing) + label_smoothing / classes
         loss, shares = _soft_losses(input, target, weight, axis, use_softmax)
-        return _reduce(loss, reduction, shares)
+        return reduced(loss, reduction, shares)
 
     label = _class_numbers(label)
     if label_smoothing:
@@ -87,11 +78,35 @@ def cross_entropy(
         return labels.cross_entropy(input, label, axis, ignore_index, True)[0]
     else:
         loss = _hard_losses(input, label, axis, ignore_index, use_softmax)
-        shares = _label_weights(op, weight, label, shape, axis, ignore_index)
+        shares = label_weights(op, weight, label, shape, axis, ignore_index)
         loss = loss if shares is None else loss * shares
     if shares is None and ignore_index >= 0:
         shares = label != ignore_index
-    return _reduce(loss, reduction, shares)
+    return reduced(loss, reduction, shares)
+
+
+def softmax_with_cross_entropy(
+    logits: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Each sample's `cross_entropy`, with the class axis kept, and on request the softmax too.
+
+    The computation is the stable one in either `numeric_stable_mode`.
+    """
+    op = "softmax_with_cross_entropy"
+    check_loss(op, "none", logits=logits, label=label)
+    axis, _ = axis_and_size(op, logits, axis)
+    if soft_label:
+        loss = cross_entropy(logits, label, reduction="none", soft_label=True, axis=axis)
+    else:
+        label = label.unsqueeze(axis) if label.ndim == logits.ndim - 1 else label
+        loss = cross_entropy(logits, label, None, ignore_index, "none", axis=axis)
+    return (loss, softmax(logits, axis)) if return_softmax else loss
 
 
 def _hard_losses(
@@ -146,7 +161,7 @@ def nll_loss(
     the labels that are not ignored.
     """
     op = "nll_loss"
-    _check(op, reduction, input=input, label=label)
+    check_loss(op, reduction, input=input, label=label)
     shape = input._data.shape
     if len(shape) < 2:
         raise invalid(op, "an input of shape [N, C, ...]", list(shape))
@@ -155,11 +170,11 @@ def nll_loss(
     if label.ndim == len(shape):
         label = reshaped(label, reduced_shape(label._data.shape, (1,), keepdim=False))
     loss = -labels.take_labelled(input, label, 1, ignore_index, op)
-    shares = _label_weights(op, weight, label, shape, 1, ignore_index)
+    shares = label_weights(op, weight, label, shape, 1, ignore_index)
     if shares is None:
-        return _reduce(loss, reduction, label != ignore_index)
+        return reduced(loss, reduction, label != ignore_index)
     shares = detach(shares)
-    return _reduce(loss * shares, reduction, shares)
+    return reduced(loss * shares, reduction, shares)
 
 
 def _class_numbers(label: Tensor) -> Tensor:
@@ -168,14 +183,14 @@ def _class_numbers(label: Tensor) -> Tensor:
 
 
 def _along_classes(op: str, weight: Tensor, shape: Shape, axis: int) -> Tensor:
-    _require_tensor(op, "weight", weight)
+    require_tensor(op, "weight", weight)
     check_early(require_shape, op, "a weight", weight._data, (shape[axis],))
     require_dtype(op, "a weight", weight._data, dtypes.FLOATING)
     return reshaped(weight, (shape[axis], *(1,) * (len(shape) - axis - 1)))
 
 
-def _label_weights(
-    op: str, weight: Tensor | None, label: Tensor, shape: Shape, axis: int, ignore_index: int
+def label_weights(
+    op: str, weight: Tensor | None, label: Tensor, shape: Shape, axis: int, ignore_index: int | None
 ) -> Tensor | None:
     """The weight of each label's class, and zero for an ignored label."""
     if weight is None:
@@ -184,99 +199,42 @@ def _label_weights(
     return labels.take_labelled(everywhere, label, axis, ignore_index, op)
 
 
-def mse_loss(
-    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
-) -> Tensor:
-    """The squared difference of `input` and `label`."""
-    _check("mse_loss", reduction, input=input, label=label)
-    return _reduce((input - label).square(), reduction)
-
-
-def l1_loss(
-    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
-) -> Tensor:
-    """The absolute difference of `input` and `label`."""
-    _check("l1_loss", reduction, input=input, label=label)
-    return _reduce((input - label).abs(), reduction)
-
-
-def binary_cross_entropy(
+def kl_div(
     input: Tensor,
     label: Tensor,
-    weight: Tensor | None = None,
     reduction: str = "mean",
+    log_target: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """`-label * log(input) - (1 - label) * log(1 - input)`, with no logarithm below -100."""
-    op = "binary_cross_entropy"
-    _check(op, reduction, input=input, label=label)
-    loss = binary_losses.binary_cross_entropy(input, detach(label))
-    return _reduce(_weighted(op, loss, weight), reduction)
+    """`label * (log(label) - input)`, for log-probabilities `input`.
 
-
-def binary_cross_entropy_with_logits(
-    logit: Tensor,
-    label: Tensor,
-    weight: Tensor | None = None,
-    reduction: str = "mean",
-    pos_weight: Tensor | None = None,
-    name: str | None = None,
-) -> Tensor:
-    """`binary_cross_entropy` of `sigmoid(logit)`, exact for logits of any size.
-
-    `pos_weight` multiplies the term for positive labels.
+    With `log_target`, `label` holds logarithms too. The reduction "batchmean" divides the sum by
+    the batch size, which gives the mean Kullback-Leibler divergence.
     """
-    op = "binary_cross_entropy_with_logits"
-    _check(op, reduction, logit=logit, label=label)
-    if differ(op, label._data.shape, logit._data.shape):
-        raise invalid(op, f"labels of shape {list(logit.shape)}", list(label.shape))
-    shared_dtype(op, dtypes.FLOATING, logit._data, label._data)
+    by_batch = reduction == "batchmean"
+    check_paired("kl_div", "sum" if by_batch else reduction, input=input, label=label)
+    require_dtype("kl_div", "an input", input._data, dtypes.FLOATING)
     label = detach(label)
-    ignored = label == _IGNORED_BINARY_LABEL
-    positive, negative = where(ignored, 0, label), where(ignored, 0, 1 - label)
-    if pos_weight is not None:
-        _require_tensor(op, "pos_weight", pos_weight)
-        require_broadcasts_to(op, "a pos_weight", pos_weight._data.shape, label._data.shape)
-        positive = positive * detach(pos_weight)
-    loss = binary_losses.logistic_loss(logit, positive, negative)
-    return _reduce(_weighted(op, loss, weight), reduction)
+    probability, logarithm = (label.exp(), label) if log_target else (label, label.log())
+    loss = probability * where(probability <= 0, 0, logarithm - input)
+    if not by_batch:
+        return reduced(loss, reduction)
+    return loss.sum() / input._data.shape[0] if input.ndim else loss
 
 
-def _weighted(op: str, loss: Tensor, weight: Tensor | None) -> Tensor:
-    if weight is None:
-        return loss
-    _require_tensor(op, "weight", weight)
-    return loss * weight
+def dice_loss(
+    input: Tensor, label: Tensor, epsilon: float = 1e-5, name: str | None = None
+) -> Tensor:
+    """One minus the Dice overlap of each sample's probabilities with its labels, averaged.
 
-
-def checked_reduction(op: str, reduction: str) -> str:
-    """`reduction`, if it is one."""
-    if reduction not in ("mean", "sum", "none"):
-        raise invalid(op, "the reduction 'mean', 'sum' or 'none'", repr(reduction))
-    return reduction
-
-
-def _check(op: str, reduction: str, **tensors: Tensor) -> None:
-    checked_reduction(op, reduction)
-    for parameter, tensor in tensors.items():
-        _require_tensor(op, parameter, tensor)
-
-
-def _require_tensor(op: str, parameter: str, value: object) -> None:
-    if not isinstance(value, Tensor):
-        raise invalid(op, f"a Tensor for {parameter!r}", type(value).__name__)
-
-
-def _reduce(loss: Tensor, reduction: str, shares: Tensor | None = None) -> Tensor:
-    """`shares` tells how much each loss counts in a mean. If none counts, the mean is zero."""
-    if reduction == "none":
-        return loss
-    if reduction == "sum":
-        return loss.sum()
-    if shares is None:
-        return loss.mean()
-    dtype = loss._data.dtype
-    if dtype in dtypes.HALF:  # A count soon outgrows these.
-        return cast(_reduce(cast(loss, dtypes.FLOAT32), reduction, shares), dtype)
-    total = as_dtype(shares, dtype).sum()
-    return loss.sum() / where(total == 0, 1, total)
+    The classes lie along the last axis, where `label` has size one.
+    """
+    op = "dice_loss"
+    check_loss(op, "mean", input=input, label=label)
+    shape = input._data.shape
+    if len(shape) < 2 or differ(op, label._data.shape, (*shape[:-1], 1)):
+        got = f"{list(shape)} and {list(label.shape)}"
+        raise failed_assertion(op, "an input [N, ..., classes] and labels [N, ..., 1]", got)
+    within = list(range(1, len(shape)))
+    overlap = labels.take_labelled(input, label, len(shape) - 1, None, op).sum(within)
+    return (1 - 2 * overlap / (input.sum(within) + (math.prod(shape[1:-1]) + epsilon))).mean()

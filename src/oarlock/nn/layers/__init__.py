@@ -5,9 +5,11 @@ import typing as _typing
 from oarlock.foundation import exports as _exports
 from oarlock.nn.layers.activation import *
 from oarlock.nn.layers.adaptive_pooling import *
+from oarlock.nn.layers.alignment_losses import *
 from oarlock.nn.layers.attention import *
 from oarlock.nn.layers.basic import *
 from oarlock.nn.layers.batch_normalization import *
+from oarlock.nn.layers.binary_losses import *
 from oarlock.nn.layers.containers import *
 from oarlock.nn.layers.convolution import *
 from oarlock.nn.layers.decoding import *
@@ -19,11 +21,14 @@ from oarlock.nn.layers.layer_normalization import *
 from oarlock.nn.layers.loss import *
 from oarlock.nn.layers.normalization import *
 from oarlock.nn.layers.padding import *
+from oarlock.nn.layers.many_class_losses import *
+from oarlock.nn.layers.margin_losses import *
 from oarlock.nn.layers.pooling import *
 from oarlock.nn.layers.rearranging import *
 from oarlock.nn.layers.rectifiers import *
 from oarlock.nn.layers.recurrent import *
 from oarlock.nn.layers.recurrent_cells import *
+from oarlock.nn.layers.regression_losses import *
 from oarlock.nn.layers.resizing import *
 from oarlock.nn.layers.transformer import *
 from oarlock.nn.layers.transformer_blocks import *

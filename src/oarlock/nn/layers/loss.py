@@ -1,12 +1,14 @@
-"""Loss functions as layers."""
+"""Losses for a choice among classes, as layers."""
 
 from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
 from oarlock.nn.functional import loss as F
 from oarlock.nn.layer import Layer
+from oarlock.nn.losses import checked_reduction
+from oarlock.tensor.arguments import accepts_aliases
 
-__all__ = ["BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "L1Loss", "MSELoss", "NLLLoss"]
+__all__ = ["CrossEntropyLoss", "KLDivLoss", "NLLLoss"]
 
 
 class CrossEntropyLoss(Layer):
@@ -26,12 +28,13 @@ class CrossEntropyLoss(Layer):
         super().__init__()
         self.weight = weight
         self.ignore_index = ignore_index
-        self.reduction = F.checked_reduction("CrossEntropyLoss", reduction)
+        self.reduction = checked_reduction("CrossEntropyLoss", reduction)
         self.soft_label = soft_label
         self.axis = axis
         self.use_softmax = use_softmax
         self.label_smoothing = label_smoothing
 
+    @accepts_aliases(target="label")
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.cross_entropy(
             input,
@@ -59,64 +62,19 @@ class NLLLoss(Layer):
         super().__init__()
         self.weight = weight
         self.ignore_index = ignore_index
-        self.reduction = F.checked_reduction("NLLLoss", reduction)
+        self.reduction = checked_reduction("NLLLoss", reduction)
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return F.nll_loss(input, label, self.weight, self.ignore_index, self.reduction)
 
 
-class MSELoss(Layer):
-    """The squared difference of input and label."""
+class KLDivLoss(Layer):
+    """`functional.kl_div`, with its options fixed."""
 
-    def __init__(self, reduction: str = "mean") -> None:
+    def __init__(self, reduction: str = "mean", log_target: bool = False) -> None:
         super().__init__()
-        self.reduction = F.checked_reduction("MSELoss", reduction)
+        self.reduction = reduction
+        self.log_target = log_target
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return F.mse_loss(input, label, self.reduction)
-
-
-class L1Loss(Layer):
-    """The absolute difference of input and label."""
-
-    def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
-        super().__init__()
-        self.reduction = F.checked_reduction("L1Loss", reduction)
-
-    def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return F.l1_loss(input, label, self.reduction)
-
-
-class BCELoss(Layer):
-    """`functional.binary_cross_entropy`, with its options fixed."""
-
-    def __init__(
-        self, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
-    ) -> None:
-        super().__init__()
-        self.weight = weight
-        self.reduction = F.checked_reduction("BCELoss", reduction)
-
-    def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return F.binary_cross_entropy(input, label, self.weight, self.reduction)
-
-
-class BCEWithLogitsLoss(Layer):
-    """`functional.binary_cross_entropy_with_logits`, with its options fixed."""
-
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        reduction: str = "mean",
-        pos_weight: Tensor | None = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__()
-        self.weight = weight
-        self.reduction = F.checked_reduction("BCEWithLogitsLoss", reduction)
-        self.pos_weight = pos_weight
-
-    def forward(self, logit: Tensor, label: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(
-            logit, label, self.weight, self.reduction, self.pos_weight
-        )
+        return F.kl_div(input, label, self.reduction, self.log_target)
