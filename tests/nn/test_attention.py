@@ -120,3 +120,9 @@ def test_dropout_acts_on_the_weights():
         oarlock.ones([1, 8, 2])
     )
     assert set(weights.numpy().ravel()) == {0, 0.25}
+
+
+def test_a_layer_stays_finite_in_float16_when_a_query_sees_nothing():
+    layer = oarlock.nn.MultiHeadAttention(2, 1).astype("float16")
+    output = layer(oarlock.ones([1, 2, 2], "float16"), attn_mask=oarlock.zeros([2, 2], "bool"))
+    assert output.isfinite().all()

@@ -7,7 +7,7 @@ from typing import Any
 from oarlock.backends.cpu import recurrence as kernels
 from oarlock.backends.cpu.recurrence import GATE_COUNTS, CellKind
 from oarlock.core.declare import composite, primitive
-from oarlock.core.op import TensorType, Typed
+from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
@@ -129,6 +129,7 @@ def _recur_rule(
     },
     outputs=("outputs", "last_hidden", "last_cell", "gates", "memory"),
     differentiable_outputs=3,
+    autocast=Autocast.FULL,
 )
 def recur(
     inputs: Tensor,

@@ -58,7 +58,8 @@ def label_smooth(
     if not 0 <= epsilon <= 1:
         raise invalid(op, "an epsilon between 0 and 1", epsilon)
     if prior_dist is None:
-        return label * (1 - epsilon) + epsilon / largest(classes, 1)
+        share: float = epsilon / largest(classes, 1)
+        return label * (1 - epsilon) + share
     if differ(op, (math.prod(shape_of(op, prior_dist)),), (classes,)):
         raise invalid(op, f"a prior_dist over {classes} classes", f"shape {list(prior_dist.shape)}")
     return label * (1 - epsilon) + reshaped(stop_gradient(prior_dist), (classes,)) * epsilon

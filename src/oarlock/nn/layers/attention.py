@@ -23,6 +23,7 @@ _OP = "MultiHeadAttention"
 # What a bool or integer mask takes off a hidden key's score. Being finite, it lets a query that
 # sees no key spread its attention evenly, which padded batches rely on.
 _PENALTY = 1e9
+_FLOAT16_PENALTY = 3e4
 
 
 def additive_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tensor | None:
@@ -31,7 +32,8 @@ def additive_mask(attn_mask: Tensor | None, dtype: DTypeLike) -> Tensor | None:
         return None
     is_additive = dtype_of(_OP, attn_mask) in dtypes.FLOATING
     mask = as_dtype(attn_mask, dtypes.numpy_dtype(dtype, _OP))
-    return mask if is_additive else (mask - 1) * _PENALTY
+    penalty = _FLOAT16_PENALTY if mask._data.dtype == dtypes.FLOAT16 else _PENALTY
+    return mask if is_additive else (mask - 1) * penalty
 
 
 class MultiHeadAttention(Layer):

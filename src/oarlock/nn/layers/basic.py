@@ -9,10 +9,9 @@ from oarlock.foundation import dtypes
 from oarlock.nn.functional.affine import bilinear, linear
 from oarlock.nn.layer import Layer
 from oarlock.nn.parameter import AttrLike
-from oarlock.tensor.arguments import Ints
-from oarlock.tensor.shaping import flatten, unflatten
+from oarlock.tensor.shaping import flatten
 
-__all__ = ["Bilinear", "Flatten", "Identity", "Linear", "Unflatten"]
+__all__ = ["Bilinear", "Flatten", "Identity", "Linear"]
 
 
 class Linear(Layer):
@@ -87,18 +86,3 @@ class Flatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return flatten(input, self.start_axis, self.stop_axis)
-
-
-class Unflatten(Layer):
-    """Splits `axis` into axes of `shape`."""
-
-    def __init__(self, axis: int, shape: Ints, name: str | None = None) -> None:
-        super().__init__()
-        self.axis = axis
-        self.shape = shape
-
-    def forward(self, input: Tensor) -> Tensor:
-        return unflatten(input, self.axis, self.shape)
-
-    def extra_repr(self) -> str:
-        return f"axis={self.axis}, shape={self.shape}"

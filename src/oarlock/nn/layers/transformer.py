@@ -115,12 +115,12 @@ class Transformer(Layer):
         encoder_weight, decoder_weight = _for_encoder_and_decoder(weight_attr)
         encoder_bias, decoder_bias = _for_encoder_and_decoder(bias_attr)
         sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, attn_dropout, act_dropout, normalize_before
+        options = *sizes, dropout, activation, attn_dropout, act_dropout, normalize_before
         if custom_encoder is None:
-            encoding = TransformerEncoderLayer(*sizes, *options, encoder_weight, encoder_bias)
+            encoding = TransformerEncoderLayer(*options, encoder_weight, encoder_bias)
             custom_encoder = TransformerEncoder(encoding, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
-            decoding = TransformerDecoderLayer(*sizes, *options, decoder_weight, decoder_bias)
+            decoding = TransformerDecoderLayer(*options, decoder_weight, decoder_bias)
             custom_decoder = TransformerDecoder(decoding, num_decoder_layers, LayerNorm(d_model))
         self.encoder = custom_encoder
         self.decoder = custom_decoder

@@ -100,7 +100,7 @@ class _Block(Layer):
         x = x + dropout(update)
         return x if self.normalize_before else norm(x), cache
 
-    def _feed_forward(self, norm: Layer, dropout: Layer, x: Tensor) -> Tensor:
+    def _feed_forward(self, norm: Layer, dropout: Layer, x: Tensor) -> Any:
         hidden = self.activation(self.linear1(norm(x) if self.normalize_before else x))
         x = x + dropout(self.linear2(self.dropout(hidden)))
         return x if self.normalize_before else norm(x)
