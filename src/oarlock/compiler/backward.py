@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oarlock.compiler.epilogues import add_in_epilogues
@@ -9,9 +10,9 @@ from oarlock.compiler.lowering import CompiledGraph, lower, simplify
 from oarlock.compiler.recent import Recent
 from oarlock.compiler.tape import Tape
 from oarlock.core.graph import Graph
-from oarlock.core.junction import Bundle, Junction
+from oarlock.core.junction import Bundle, Stepwise
 from oarlock.core.mode import current_mode, recording_as
-from oarlock.core.node import Edges, Gradients
+from oarlock.core.node import Edges
 from oarlock.core.saved import Saved
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import trace
@@ -65,7 +66,7 @@ class Backward:
         used = {*graph.outputs, *(value for step in graph.instructions for value in step.operands)}
         reads = tuple(position for position in range(count) if graph.inputs[position] in used)
         graph.inputs = [graph.inputs[position] for position in reads] + graph.inputs[count:]
-        return _Variant(lower("backward", graph), reads, gives)
+        return _Variant(lower("backward", graph, in_steps=True), reads, gives)
 
     def _trace(self, request: _Request) -> tuple[Graph, tuple[int, ...]]:
         tape, count = self.tape, len(self.tape.residuals)
@@ -83,13 +84,13 @@ class Backward:
             return trace(backward, [wrap(value) for value in inputs]), tuple(found)
 
 
-class CompiledGrad(Junction):
+class CompiledGrad(Stepwise):
     """`saved` holds the `Backward`, and a saved tensor for each residual of its tape."""
 
     __slots__ = ()
     name = "to_static"
 
-    def backward(self, grad: Bundle, edges: Edges) -> Gradients:
+    def steps(self, grad: Bundle, edges: Edges, frees: bool) -> Iterator[tuple[int, Tensor]]:
         state: tuple[Backward, list[Saved]] = self.saved
         backward, saved = state
         wanted = tuple([edge is not None for edge in edges])
@@ -98,13 +99,11 @@ class CompiledGrad(Junction):
             request = _Request(tuple(sorted(grad)), wanted)
             compiled, reads, gives = backward.variant(request)
             if compiled is not None:
-                arrays = compiled.run(
-                    *[saved[position].restore(self.name)._data for position in reads],
-                    *[grad[position]._data for position in request.arrived],
-                )
-                gradients: list[Tensor | None] = [None] * len(edges)
-                for position, array in zip(gives, arrays, strict=True):
-                    gradients[position] = wrap(array)
-                return gradients
+                inputs = [saved[position].restore(self.name)._data for position in reads]
+                inputs += [grad[position]._data for position in request.arrived]
+                if frees:
+                    self.saved = None
+                return ((gives[index], wrap(array)) for index, array in compiled.run(inputs))
         residuals = [each.restore(self.name) for each in saved]
-        return backward.tape.gradients(residuals, grad, self.edges, wanted)
+        gradients = backward.tape.gradients(residuals, grad, self.edges, wanted)
+        return ((position, each) for position, each in enumerate(gradients) if each is not None)

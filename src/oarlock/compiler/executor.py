@@ -11,6 +11,7 @@ import itertools
 import linecache
 import math
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -22,7 +23,7 @@ from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.op import Kind
 from oarlock.foundation.dtypes import Array
 
-Executable: TypeAlias = Callable[..., list[Array]]
+Executable: TypeAlias = Callable[..., Any]
 
 _serial_numbers = itertools.count()
 
@@ -34,7 +35,20 @@ def build_executable(graph: Graph, read_only_outputs: int = 0) -> Executable:
     with one another and with constants.
     """
     writer = _Writer(graph)
-    source = "\n".join(writer.lines(read_only_outputs)) + "\n"
+    return _compile(writer, writer.function(read_only_outputs))
+
+
+def build_steps(graph: Graph) -> Executable:
+    """A generator of `(position, array)`, which gives each output as soon as it is done with it.
+
+    It takes a list of the inputs and empties it, so that each can be freed after its last use.
+    """
+    writer = _Writer(graph)
+    return _compile(writer, writer.generator())
+
+
+def _compile(writer: _Writer, lines: Iterator[str]) -> Executable:
+    source = "\n".join(lines) + "\n"
     filename = f"<oarlock graph {next(_serial_numbers)}>"
     exec(compile(source, filename, "exec"), writer.namespace)
     # Left among its own globals, the function would keep the constants until a collection.
@@ -79,6 +93,8 @@ class _Writer:
         for time, values in enumerate([*(step.operands for step in self.steps), graph.outputs]):
             for value in values:
                 self.last_use[value] = self.last_memory_use[self.root(value)] = time
+        # Names that are never dropped.
+        self.kept = set(self.borrowed)
 
     def root(self, value: Value) -> Value:
         return self.roots.get(value, value)
@@ -91,11 +107,42 @@ class _Writer:
     def define(self, value: Value | None) -> str:
         return "_" if value is None else self.names.setdefault(value, f"v{len(self.names)}")
 
-    def lines(self, read_only_outputs: int) -> Iterator[str]:
+    def function(self, read_only_outputs: int) -> Iterator[str]:
         yield f"def run({', '.join(map(self.define, self.graph.inputs))}):"
         for time, step in enumerate(self.steps):
             yield from (f"    {line}" for line in self.statements(step, time))
         yield f"    return [{', '.join(self.returned(read_only_outputs))}]"
+
+    def generator(self) -> Iterator[str]:
+        outputs = self.graph.outputs
+        self.kept = set(self.graph.constants)
+        done_at = {
+            self.root(value): time
+            for time, step in enumerate(self.steps)
+            for value in (*step.operands, *filter(None, step.results))
+        }
+        due: defaultdict[int, list[int]] = defaultdict(list)
+        for position, value in enumerate(outputs):
+            due[done_at.get(self.root(value), -1)].append(position)
+
+        yield "def run(inputs):"
+        yield f"    [{', '.join(map(self.define, self.graph.inputs))}] = inputs"
+        yield "    inputs.clear()"
+        for step in self.steps:
+            for value in step.results:
+                self.define(value)
+        returned = list(self.returned(read_only_outputs=0))
+        for time in range(-1, len(self.steps)):
+            if time >= 0:
+                yield from (f"    {line}" for line in self.statements(self.steps[time], time))
+            if time < 0 or time in due:
+                # One list, so that copies are made before the receiver can change an original.
+                pairs = (f"({position}, {returned[position]})" for position in due[time])
+                yield f"    yield from [{', '.join(pairs)}]"
+                given = {outputs[position] for position in due[time]} - self.kept
+                yield from (
+                    f"    del {name}" for name in sorted(map(self.names.__getitem__, given))
+                )
 
     def statements(self, step: Instruction, time: int) -> Iterator[str]:
         call = self.call(step, time)
@@ -107,7 +154,7 @@ class _Writer:
         dead = [
             self.names[value]
             for value in dict.fromkeys([*step.operands, *results])
-            if self.last_use.get(value, time) == time and value not in self.borrowed
+            if self.last_use.get(value, time) == time and value not in self.kept
         ]
         if dead:
             yield f"del {', '.join(dead)}"

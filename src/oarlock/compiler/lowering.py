@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from oarlock.compiler.executor import Executable, build_executable
+from oarlock.compiler.executor import Executable, build_executable, build_steps
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
@@ -29,9 +29,12 @@ def simplify(graph: Graph) -> Graph:
     return remove_dead_code(merge_repeats(fold_constants(graph)))
 
 
-def lower(title: str, graph: Graph, read_only_outputs: int = 0) -> CompiledGraph:
-    """Fuse a simplified graph and generate its code. See `build_executable`."""
+def lower(
+    title: str, graph: Graph, read_only_outputs: int = 0, *, in_steps: bool = False
+) -> CompiledGraph:
+    """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
     fused = fuse(graph)
-    compiled = CompiledGraph(title, graph, fused, build_executable(fused, read_only_outputs))
+    run = build_steps(fused) if in_steps else build_executable(fused, read_only_outputs)
+    compiled = CompiledGraph(title, graph, fused, run)
     settings.debug("graph", compiled)
     return compiled

@@ -10,6 +10,7 @@ from oarlock.core.node import Leaf
 from oarlock.core.ownership import claim, exclusive
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 
 
@@ -50,15 +51,35 @@ def replace_gradient(leaf: Leaf, grad: Tensor | None) -> None:
         leaf.is_zero = False
 
 
+def rewrite_gradient(leaf: Leaf, values: Array) -> None:
+    """Give the gradient these values. It takes their memory, unless the program holds its own."""
+    with leaf.lock:
+        held = _held_gradient(leaf)
+        if held is None or held._edge is not None:
+            replace_gradient(leaf, wrap(values))
+        else:
+            begin_write(held)
+            OPS["write_view"].kernel(held._data, values, ())
+            leaf.grad = held
+
+
+def _held_gradient(leaf: Leaf) -> Tensor | None:
+    """Take the gradient off the leaf, and return it only if something else holds its memory."""
+    if leaf.grad is None:
+        return None
+    holder, leaf.grad = [leaf.grad], None
+    has_relatives = holder[0]._alias is not None and len(holder[0]._alias.family) > 1
+    grad, unshared = (holder[0], False) if has_relatives else claim(holder)
+    return None if unshared else grad
+
+
 def zero_gradient(leaf: Leaf) -> None:
     """Set an existing gradient to zero. The zeros are written only if the program can see them."""
     with leaf.lock:
         if leaf.grad is None:
             return
-        holder, leaf.grad = [leaf.grad], None
-        has_relatives = holder[0]._alias is not None and len(holder[0]._alias.family) > 1
-        grad, unshared = (holder[0], False) if has_relatives else claim(holder)
-        if unshared or grad._edge is not None:
+        grad = _held_gradient(leaf)
+        if grad is None or grad._edge is not None:
             leaf.is_zero = True
         else:
             begin_write(grad)

@@ -9,10 +9,11 @@ from numpy import ndarray
 
 from oarlock.core.accumulation import accumulate
 from oarlock.core.graph import Value
-from oarlock.core.junction import Bundle
+from oarlock.core.junction import Bundle, Stepwise
 from oarlock.core.mode import set_recording
-from oarlock.core.node import Edges, Leaf, Node, Watchers
+from oarlock.core.node import Edges, Gradients, Leaf, Node, Watchers
 from oarlock.core.ownership import exclusive
+from oarlock.core.pass_end import as_a_pass
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Dim, Shape, largest, same
@@ -110,7 +111,7 @@ class _Run:
         try:
             for root, seed in zip(self.roots, seeds, strict=True):
                 self._deliver(root, seed, root)
-            self._run_ready_nodes()
+            as_a_pass(self._run_ready_nodes)
         finally:
             set_recording(was_recording)
 
@@ -160,6 +161,7 @@ class _Run:
         arrived, watchers = self.arrived, node.watchers
         edges = node.edges if self.pruned is None else self.pruned.get(node, ())
         if node not in arrived:
+            self._tell_listeners(node)
             return edges, (None,) * len(edges)
         if watchers is not None:
             self._run_hooks(node, watchers)
@@ -169,10 +171,41 @@ class _Run:
         if not edges:
             if self.pruned is None and isinstance(node, Leaf):
                 accumulate(node, holder)
+                if watchers is not None:
+                    self._tell_listeners(node)
             return (), ()
-        if watchers is None or watchers.supervisor is None:
+        if watchers is None:
             return edges, node.backward(holder.pop(), edges)
-        return edges, watchers.supervisor(node, holder.pop(), edges)
+        self._tell_listeners(node)
+        if watchers.supervisor is not None:
+            return edges, watchers.supervisor(node, holder.pop(), edges)
+        if isinstance(node, Stepwise):
+            return self._run_in_steps(node, holder.pop(), edges)
+        return edges, node.backward(holder.pop(), edges)
+
+    def _run_in_steps(
+        self, node: Stepwise, bundle: Bundle, edges: Edges
+    ) -> tuple[Edges, Gradients]:
+        """Settle each leaf as its gradient comes. Returns the edges and gradients that remain."""
+        remaining = list(edges)
+        grads: list[Tensor | None] = [None] * len(edges)
+        for position, grad in node.steps(bundle, edges, frees=not self.retain_graph):
+            edge = edges[position]
+            # A hook must wait: it might change a tensor that the later steps read.
+            is_hooked = edge is not None and edge.watchers is not None and edge.watchers.hooks
+            if isinstance(edge, Leaf) and self.waiting_for[edge] == 1 and not is_hooked:
+                remaining[position] = None
+                self._deliver(edge, grad, node)
+                del grad
+                self._run_other_node(edge)
+            else:
+                grads[position] = grad
+        return remaining, grads
+
+    def _tell_listeners(self, node: Node) -> None:
+        if node.watchers is not None and self.pruned is None:
+            for listener in node.watchers.listeners:
+                listener(node)
 
     def _deliver(self, node: Node, grad: Any, sender: Node) -> None:
         arrived = self.arrived

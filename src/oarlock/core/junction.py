@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from weakref import ref
 
-from oarlock.core.node import Edges, Node
+from oarlock.core.node import Edges, Gradients, Node, Watchers
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INEXACT, NumpyDType
 
@@ -50,6 +50,24 @@ class Junction(Node):
         if output is not None and output._data.dtype in INEXACT:
             output._edge = self.port(position, output._data.shape, output._data.dtype)
         return output
+
+
+class Stepwise(Junction):
+    """A junction with so much work that it gives each gradient as soon as that is ready."""
+
+    __slots__ = ()
+
+    def __init__(self, edges: Edges) -> None:
+        super().__init__(edges)
+        self.watchers = Watchers()  # Keeps it off the engine's fast path.
+
+    def steps(self, grad: Bundle, edges: Edges, frees: bool) -> Iterator[tuple[int, Tensor]]:
+        """The gradients by position. With `frees`, each saved value goes after its last use."""
+        raise NotImplementedError
+
+    def backward(self, grad: Bundle, edges: Edges) -> Gradients:
+        found = dict(self.steps(grad, edges, frees=False))
+        return [found.get(position) for position in range(len(edges))]
 
 
 class Port(Node):

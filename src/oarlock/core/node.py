@@ -82,10 +82,12 @@ class Leaf(Node):
 class Watchers:
     """The rarely used parts of a node."""
 
-    __slots__ = ("hooks", "supervisor")
+    __slots__ = ("hooks", "listeners", "supervisor")
 
     def __init__(self) -> None:
         # Run in order on the incoming gradient, and may replace it.
         self.hooks: dict[int, Callable[[Tensor], Tensor | None]] = {}
+        # Told when a whole-graph pass reaches the node: for a leaf, once `.grad` has its share.
+        self.listeners: list[Callable[[Node], None]] = []
         # Calls `node.backward(grad, edges)` in the engine's stead.
         self.supervisor: Callable[[Node, Any, Edges], Sequence[Any]] | None = None
