@@ -29,6 +29,7 @@ from oarlock.compat.flags import get_flags as get_flags
 from oarlock.compat.flags import set_flags as set_flags
 from oarlock.core.tensor import Size as Size
 from oarlock.core.tensor import Tensor as Tensor
+from oarlock.distributed import DataParallel as DataParallel
 from oarlock.foundation import exports as _exports
 from oarlock.foundation import release as _release
 from oarlock.linalg import cholesky as cholesky

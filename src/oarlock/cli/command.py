@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except CommandError as error:
         print(f"oarlock {command}: {error}", file=sys.stderr)
-        return 1
+        return error.status
     except KeyboardInterrupt:
         print(f"oarlock {command}: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
@@ -55,6 +55,24 @@ def _parse(words: list[str]) -> dict[str, object]:
         usage="oarlock run SCRIPT [ARGS ...]\n       oarlock run -m MODULE [ARGS ...]",
     )
 
+    launch = command(
+        "launch",
+        "run a program on several ranks, with `import paddle` meaning Oarlock",
+        usage="oarlock launch [OPTIONS] SCRIPT [ARGS ...]\n"
+        "       oarlock launch [OPTIONS] -m MODULE [ARGS ...]",
+    )
+    launch.add_argument("-n", dest="ranks", type=_integer(1), metavar="N", help="ranks in all")
+    places = launch.add_mutually_exclusive_group()
+    places.add_argument("--hosts", metavar="A,B", help="hosts to run on; A:4 gives A four ranks")
+    places.add_argument("--hostfile", type=Path, metavar="FILE", help="the same, a host a line")
+    launch.add_argument("--rsh", metavar="PROGRAM", help="reaches the hosts (default: ssh)")
+    launch.add_argument(
+        "--timeout", metavar="SECONDS", help="how long a rank waits for others (default: 1800)"
+    )
+    launch.add_argument(
+        "--log-dir", type=_directory, metavar="DIR", help="also keep each rank's output there"
+    )
+
     train = command("train", "train a small ResNet on handwritten digits")
     train.add_argument(
         "--epochs",
@@ -76,6 +94,14 @@ def _parse(words: list[str]) -> dict[str, object]:
         metavar="RUN",
         help="directory to save the run in (default: runs/digits, then runs/digits-2, ...)",
     )
+    train.add_argument(
+        "-n",
+        dest="ranks",
+        type=_integer(minimum=1),
+        default=1,
+        metavar="N",
+        help="ranks that share each batch (default: 1)",
+    )
     train.add_argument("--eager", action="store_true", help="run op by op, without to_static")
 
     explain = command("explain", "print an op's declaration and the source generated from it")
@@ -91,7 +117,22 @@ def _parse(words: list[str]) -> dict[str, object]:
         if program[0].startswith("-") and not program[0].startswith("-m"):
             run.error(f"{program[0]} is unknown; Python's options go in `python -u -m oarlock run`")
         return {"command": "run", "program": program}
+    if words[:1] == ["launch"]:
+        start = _start_of_program(words)
+        options = vars(parser.parse_args(words[:start]))
+        if words[start:] in ([], ["-m"]):
+            launch.error("needs a script, or -m and a module")
+        return {**options, "program": words[start:]}
     return vars(parser.parse_args(words))
+
+
+def _start_of_program(words: list[str]) -> int:
+    """Each option of `launch` takes one value, which may be joined to it."""
+    position = 1
+    while position < len(words) and words[position][:1] == "-" and words[position][:2] != "-m":
+        word = words[position]
+        position += 1 if "=" in word or (word[:2] == "-n" and word[2:]) else 2
+    return position
 
 
 def _integer(minimum: int) -> Callable[[str], int]:

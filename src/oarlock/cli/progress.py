@@ -11,9 +11,12 @@ from oarlock.cli.terminal import console
 
 
 @contextlib.contextmanager
-def training_progress(epochs: int, steps_per_epoch: int) -> Iterator[Callable[[float], None]]:
+def training_progress(
+    epochs: int, steps_per_epoch: int, quiet: bool = False
+) -> Iterator[Callable[[float], None]]:
     """A function to call with each step's loss. A terminal gets a bar; a log, a line per epoch."""
     terminal = console(stderr=True)
+    terminal.quiet = quiet
     bar = columns.Progress(
         columns.TextColumn("{task.description}", markup=False),
         columns.BarColumn(),

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from oarlock import jit, nn, optimizer
 from oarlock.autograd import no_grad
-from oarlock.cli import digits, run_directory
+from oarlock.cli import digits, launch, run_directory
+from oarlock.cli.errors import CommandError
 from oarlock.cli.progress import training_progress
 from oarlock.cli.small_resnet import SmallResNet
-from oarlock.foundation import random
+from oarlock.distributed import DataParallel
+from oarlock.foundation import job, random
 from oarlock.io import DataLoader, TensorDataset
 from oarlock.nn.layer import Layer
 
@@ -19,21 +21,27 @@ _LEARNING_RATE = 0.05
 _WEIGHT_DECAY = 5e-4
 
 
-def main(epochs: int, seed: int, out: Path | None, eager: bool) -> None:
+def main(epochs: int, seed: int, out: Path | None, eager: bool, ranks: int) -> None:
     """Train on the digits, print the accuracy on the held-out ones, and save the run."""
+    if ranks > 1 and job.size() == 1:
+        if ranks > _BATCH_SIZE // 2:
+            raise CommandError(f"-n needs at most {_BATCH_SIZE // 2} ranks, got {ranks}")
+        options = [f"--epochs={epochs}", f"--seed={seed}", *["--eager"] * eager]
+        options += [] if out is None else [f"--out={out}"]
+        launch.main(["-m", "oarlock", "train", *options], ranks, labels_first_rank=False)
+        return
+    train_set, test_set = digits.load_split()
+    sizes = {"channels": 1, "width": _WIDTH, "classes": len(digits.CLASSES)}
+    if job.rank() > 0:
+        _trained(sizes, train_set, epochs, seed, eager)
+        return
     with run_directory.reserve(out, default=Path("runs/digits")) as directory:
-        train_set, test_set = digits.load_split()
         print(
             f"training a small ResNet on {len(train_set)} handwritten digits, "
             f"with {len(test_set)} held out",
             flush=True,
         )
-        random.seed(seed)
-        sizes = {"channels": 1, "width": _WIDTH, "classes": len(digits.CLASSES)}
-        model = SmallResNet(**sizes)
-        if not eager:
-            jit.to_static(model, full_graph=True)
-        fit(model, train_set, epochs)
+        model = _trained(sizes, train_set, epochs, seed, eager)
         test_accuracy = accuracy(model, test_set)
         record = {
             "model": {"name": "small_resnet", "arguments": sizes},
@@ -49,6 +57,17 @@ def main(epochs: int, seed: int, out: Path | None, eager: bool) -> None:
         print(f"saved {directory / run_directory.WEIGHTS}")
 
 
+def _trained(
+    sizes: dict[str, int], dataset: TensorDataset, epochs: int, seed: int, eager: bool
+) -> Layer:
+    random.seed(seed)
+    model = SmallResNet(**sizes)
+    if not eager:
+        jit.to_static(model, full_graph=True)
+    fit(DataParallel(model), dataset, epochs)
+    return model
+
+
 def fit(model: Layer, dataset: TensorDataset, epochs: int) -> None:
     """Train with momentum and a learning rate that falls to zero along a cosine."""
     loader = DataLoader(dataset, batch_size=_BATCH_SIZE, shuffle=True, drop_last=True)
@@ -57,11 +76,14 @@ def fit(model: Layer, dataset: TensorDataset, epochs: int) -> None:
         schedule, parameters=model.parameters(), use_nesterov=True, weight_decay=_WEIGHT_DECAY
     )
     model.train()
-    with training_progress(epochs, len(loader)) as report:
+    # All ranks have one seed, and so one shuffle. Each takes its share of every batch.
+    share = slice(job.rank(), None, job.size())
+    weight = len(range(_BATCH_SIZE)[share]) * job.size() / _BATCH_SIZE
+    with training_progress(epochs, len(loader), quiet=job.rank() > 0) as report:
         for _ in range(epochs):
             for images, labels in loader:
-                loss = nn.functional.cross_entropy(model(images), labels)
-                loss.backward()
+                loss = nn.functional.cross_entropy(model(images[share]), labels[share])
+                (loss * weight).backward()
                 descent.step()
                 descent.clear_grad()
                 schedule.step()

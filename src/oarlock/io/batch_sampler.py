@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any, TypeVar
 
 import numpy as np
 
+from oarlock.foundation import job
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.io.arguments import count, flag
 from oarlock.io.dataset import IterableDataset
@@ -75,11 +75,10 @@ class DistributedBatchSampler(BatchSampler):
         drop_last: bool = False,
     ) -> None:
         op = "DistributedBatchSampler"
-        # Paddle's launcher describes the job in these variables.
         if num_replicas is None:
-            num_replicas = int(os.environ.get("PADDLE_TRAINERS_NUM", "1"))
+            num_replicas = job.size()
         if rank is None:
-            rank = int(os.environ.get("PADDLE_TRAINER_ID", "0"))
+            rank = job.rank()
         self.dataset = dataset
         self.batch_size = count(op, "batch_size", batch_size)
         self.nranks = count(op, "num_replicas", num_replicas)

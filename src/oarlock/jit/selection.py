@@ -15,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Our own code that reads the attributes of layers, or calls users' functions.
 _OWN_CONVERTED = (
     "oarlock.autograd.grad_mode",
+    "oarlock.distributed.data_parallel",
     "oarlock.incubate.operators",
     "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.distributed import DataParallel
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.jit.saving import document, files
 from oarlock.jit.saving.fields import FormatError
@@ -40,6 +41,8 @@ def save(
     if not isinstance(input_spec, list | tuple | None):
         raise wrong_type("jit.save", "a list or tuple for input_spec", type(input_spec).__name__)
     prefix = files.prefix_of("jit.save", path)
+    if isinstance(layer, DataParallel):
+        layer = layer._layers
     contents = gather(layer, input_spec, skip_forward=skip_forward)
     try:
         for name in contents.methods:

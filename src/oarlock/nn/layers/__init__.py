@@ -30,6 +30,7 @@ from oarlock.nn.layers.recurrent import *
 from oarlock.nn.layers.recurrent_cells import *
 from oarlock.nn.layers.regression_losses import *
 from oarlock.nn.layers.resizing import *
+from oarlock.nn.layers.synchronized import *
 from oarlock.nn.layers.transformer import *
 from oarlock.nn.layers.transformer_blocks import *
 from oarlock.nn.layers.unpooling import *

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import os
 import warnings
 from pathlib import Path
 
+from oarlock.foundation import job
+
 _MOST_THREADS = 1024
 
 
 @functools.cache
 def thread_count() -> int:
-    """`OMP_NUM_THREADS` if it is set, and otherwise the cores that this process may use."""
-    return min(_requested() or usable_cores(), _MOST_THREADS)
+    """`OMP_NUM_THREADS` if it is set, and otherwise this process's share of the cores."""
+    return min(_requested() or _share_of_cores(), _MOST_THREADS)
+
+
+def _share_of_cores() -> int:
+    """Ranks on one machine divide its cores, unless their launcher has bound each to its own."""
+    ranks = job.local_size()
+    if ranks > 1 and hasattr(os, "sched_getaffinity"):
+        with contextlib.suppress(OSError):
+            if os.sched_getaffinity(0) != os.sched_getaffinity(os.getppid()):
+                ranks = 1
+    return max(1, usable_cores() // max(ranks, 1))
 
 
 def _requested() -> int | None:

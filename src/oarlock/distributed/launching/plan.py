@@ -1,0 +1,72 @@
+"""What to run and where, and the `mpiexec` command that does it."""
+
+from __future__ import annotations
+
+import base64
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oarlock.backends.cpu.runtime.threads import usable_cores
+from oarlock.backends.mpi.library import INSTALL_ADVICE
+from oarlock.foundation import job
+
+_KEEPER = Path(__file__).with_name("keeper.py")
+# Ranks on other hosts need these, whatever their launcher passes on.
+_FORWARDED = ("PYTHON", "OARLOCK_", "OMP_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Plan:
+    command: Sequence[str]
+    ranks: int
+    # The ranks on each host. Empty for a job on this machine.
+    hosts: Mapping[str, int] = field(default_factory=dict)
+    # The program that starts a command on a host, in place of ssh.
+    remote_shell: str | None = None
+    timeout: float = field(default_factory=job.timeout)
+    variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+
+    def launcher(self) -> tuple[list[str], bool]:
+        """The words before the keeper's, and whether keepers inherit this process's descriptors."""
+        if self.ranks == 1 and not self.hosts:
+            return [], True
+        # Hydra, the usual `mpiexec`, would listen on every network interface.
+        local = None if self.hosts else _program("mpiexec.gforker")
+        mpiexec = local or _program("mpiexec")
+        if mpiexec is None or importlib.util.find_spec("mpi4py") is None:
+            raise ImportError(f"A job of {self.ranks} ranks needs MPI. {INSTALL_ADVICE}")
+        words = [mpiexec, "-n", str(self.ranks)]
+        if self.hosts:
+            words += ["-host", ",".join(f"{name}:{count}" for name, count in self.hosts.items())]
+        if self.remote_shell is not None:
+            words += ["-launcher", "rsh", "-launcher-exec", self.remote_shell]
+        return words, local is not None
+
+    def keeper(self, descriptor: int) -> list[str]:
+        variables = {
+            name: text for name, text in self.variables.items() if name.startswith(_FORWARDED)
+        }
+        settings = {
+            "command": list(self.command),
+            "directory": os.getcwd(),
+            "variables": variables | {job.TIMEOUT_VARIABLE: str(self.timeout)},
+            "slots": list(self.hosts.values()) or [self.ranks],
+            "most_cores": None if self.hosts else usable_cores(),
+            "descriptor": descriptor,
+        }
+        encoded = base64.urlsafe_b64encode(json.dumps(settings).encode()).decode()
+        return [sys.executable, "-I", "-S", str(_KEEPER), encoded]
+
+
+def _program(name: str) -> str | None:
+    """The `mpich` wheel's, whose library mpi4py prefers, or else the cluster's."""
+    beside_python = sysconfig.get_path("scripts")
+    has_wheel = shutil.which("mpiexec", path=beside_python) is not None
+    return shutil.which(name, path=beside_python if has_wheel else None)
