@@ -35,6 +35,7 @@ def in_format(data_format, array):
         ("SAME", (1, 1), (2, 3), (2, 2, 1, 2)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*Paddle ignores the dilation")
 def test_padding_forms(data_format, padding, stride, dilation, sides):
     x, weight, bias = map(paddle.to_tensor, (in_format(data_format, IMAGES), FILTERS, BIAS))
     out = F.conv2d(x, weight, bias, stride, padding, dilation, data_format=data_format)
@@ -86,3 +87,8 @@ def test_layer_with_groups_and_padding_modes(data_format, mode, numpy_mode):
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         nn.Conv2D(4, 6, 3, **options)
+
+
+def test_a_dilation_that_paddle_would_drop_warns():
+    with pytest.warns(UserWarning, match="pass dilation=1"):
+        F.conv2d(paddle.to_tensor(IMAGES), paddle.to_tensor(FILTERS), padding="same", dilation=2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from typing import Any, NamedTuple
 
 from oarlock.core.tensor import Tensor
@@ -229,6 +230,12 @@ def _plan(
     dilation = geometry.per_axis(op, "dilation", dilation, rank)
     groups = geometry.integer(op, "groups", groups, 1)
     sides = geometry.explicit_padding(op, padding, channels_last, rank)
+    if sides is None and max(dilation) > 1:
+        warnings.warn(
+            f"{op}: Paddle ignores the dilation when padding is 'SAME', and Oarlock applies it. "
+            "For weights that were trained under Paddle, pass dilation=1.",
+            stacklevel=1,  # One place, so that a network warns once.
+        )
     before, after = sides or geometry.same_padding(image, shape[2:], stride, dilation)
     channels = x._data.shape[-1 if channels_last else 1]
     return _Plan(
