@@ -19,6 +19,7 @@ def test_paths_that_projects_import(write, python):
         assert paddle.tensor.creation.create_parameter is paddle.framework.create_parameter
         frozen = paddle.base.framework.EagerParamBase.from_tensor(paddle.ones([2]), trainable=False)
         assert isinstance(frozen, paddle.nn.Parameter) and frozen.stop_gradient
+        assert paddle.paddle.zeros is paddle.zeros
         import paddle.device.cuda, paddle.version as version
         from paddle.base import core, unique_name
         from paddle.common_ops_import import LayerHelper, Variable, check_type, convert_dtype

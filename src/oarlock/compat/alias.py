@@ -29,7 +29,8 @@ def as_paddle() -> None:
         )
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
-    sys.modules["paddle"] = oarlock
+    # Paddle is an attribute of itself, and PaddleDetection calls `paddle.paddle.zeros`.
+    sys.modules["paddle"] = vars(oarlock)["paddle"] = oarlock
     for module in SERVED:
         importlib.import_module(module)
     _register_paths()

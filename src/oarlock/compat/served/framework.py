@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from oarlock import static
@@ -25,6 +25,7 @@ Executor, Program, Scope = static.Executor, static.Program, static.Scope
 default_main_program = static.default_main_program
 default_startup_program = static.default_startup_program
 program_guard = static.program_guard
+_manual_program_seed = _left_out.STATIC_GRAPHS.stand_in("paddle.framework._manual_program_seed")
 Block = _left_out.STATIC_GRAPHS.stand_in("paddle.base.framework.Block")
 
 
@@ -59,6 +60,11 @@ def guard(place: _devices.Device = None) -> Iterator[None]:
     """Run a block in dynamic-graph mode, as all code runs."""
     _devices.require_cpu("dygraph.guard", place)
     yield
+
+
+def _no_check_dy2st_diff() -> nullcontext[None]:
+    """Suspends a debugging mode of Paddle's `to_static`, which has no counterpart here."""
+    return nullcontext()
 
 
 def convert_dtype(dtype: _dtypes.DTypeLike) -> str:

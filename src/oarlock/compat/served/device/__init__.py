@@ -10,6 +10,16 @@ from oarlock.compat.served.device.choosing import Device as Device
 from oarlock.compat.served.device.gpus import *
 from oarlock.compat.served.device.streams import *
 from oarlock.foundation import exports as _exports
+from oarlock.tensor.constructors import BFloat16Tensor as BFloat16Tensor
+from oarlock.tensor.constructors import BoolTensor as BoolTensor
+from oarlock.tensor.constructors import ByteTensor as ByteTensor
+from oarlock.tensor.constructors import CharTensor as CharTensor
+from oarlock.tensor.constructors import DoubleTensor as DoubleTensor
+from oarlock.tensor.constructors import FloatTensor as FloatTensor
+from oarlock.tensor.constructors import HalfTensor as HalfTensor
+from oarlock.tensor.constructors import IntTensor as IntTensor
+from oarlock.tensor.constructors import LongTensor as LongTensor
+from oarlock.tensor.constructors import ShortTensor as ShortTensor
 from oarlock.tensor.devices import *
 from oarlock.tensor.runtime import *
 
