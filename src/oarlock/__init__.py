@@ -42,6 +42,7 @@ from oarlock.nn.functional import conv2d as conv2d
 from oarlock.nn.functional import conv3d as conv3d
 from oarlock.nn.functional import group_norm as group_norm
 from oarlock.nn.functional import layer_norm as layer_norm
+from oarlock.nn.initializer.defaults import LazyGuard as LazyGuard
 from oarlock.nn.parameter import ParamAttr as ParamAttr
 from oarlock.nn.parameter import create_parameter as create_parameter
 from oarlock.serialization import load as load

@@ -19,6 +19,7 @@ _OWN_CONVERTED = (
     "oarlock.incubate.operators",
     "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",
+    "oarlock.nn.utils.reparametrizing",
     "oarlock.nn.layer",
     "oarlock.nn.layers",
     "oarlock.vision.models",

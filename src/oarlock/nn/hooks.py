@@ -18,6 +18,10 @@ class Hook(NamedTuple):
     with_kwargs: bool = False
     always_call: bool = False
 
+    def __call__(self, *arguments: Any) -> Any:
+        # Paddle's tables hold the functions themselves, and programs call what they find there.
+        return self.function(*arguments)
+
 
 Hooks: TypeAlias = OrderedDict[int, Hook]
 
@@ -42,6 +46,13 @@ def register(op: str, hooks: Hooks, hook: Hook, *, prepend: bool = False) -> Hoo
     hooks[key] = hook
     hooks.move_to_end(key, last=not prepend)
     return HookRemoveHelper(hooks, key)
+
+
+def build_once(layer: Any, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """The pre-hook of a layer that makes its parameters when it sees its first inputs."""
+    if not layer._built:
+        layer._build_once(*inputs, **kwargs)
+        layer._built = True
 
 
 def call_with_hooks(layer: Any, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -4,34 +4,37 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self, TypeAlias, TypeVar
 
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import detach
 from oarlock.foundation import dtypes
-from oarlock.foundation.dtypes import DTypeLike, DTypeSet
+from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.nn import hooks
 from oarlock.nn.hooks import Hook, HookRemoveHelper, Hooks
 from oarlock.nn.initializer import Initializer
+from oarlock.nn.layer_conversion import Conversion
+from oarlock.nn.layer_helper import LayerHelper
+from oarlock.nn.layer_module_methods import ModuleMethods, accepts_module_arguments
 from oarlock.nn.members import Members
 from oarlock.nn.naming import snake_case, unique_name
 from oarlock.nn.parameter import AttrLike, Parameter, new_parameter
-from oarlock.nn.state import Loading, Mismatches, convert
-from oarlock.tensor.arguments import Ints
+from oarlock.nn.state import Loading, Mismatches
+from oarlock.ops.memory import full
+from oarlock.tensor.arguments import Ints, accepts_aliases
 from oarlock.tensor.devices import Device, require_cpu
 
 L = TypeVar("L", bound="Layer | None")
 P = TypeVar("P", bound="Parameter | None")
 StateDict: TypeAlias = MutableMapping[str, Tensor]
-LayerTypes: TypeAlias = "type[Layer] | Sequence[type[Layer]] | None"
 
 # The attributes that hold a layer's members, under Paddle's names, and what each one takes.
 _TABLES = {"_parameters": "Parameter", "_sub_layers": "Layer", "_buffers": "Tensor"}
 
 
-class Layer:
+class Layer(Conversion, ModuleMethods):
     """A function with state. Subclass it, assign its parts in `__init__`, and write `forward`.
 
     A `Parameter` or a `Layer` assigned to an attribute is registered as one, and any other tensor
@@ -52,6 +55,10 @@ class Layer:
         self._forward_pre_hooks: Hooks = OrderedDict()
         self._forward_post_hooks: Hooks = OrderedDict()
         self._state_dict_hooks: Hooks = OrderedDict()
+        self._helper = LayerHelper(self._full_name)
+        self._built = False
+        if type(self)._build_once is not Layer._build_once:
+            self.register_forward_pre_hook(hooks.build_once, with_kwargs=True)
 
     # Calling
 
@@ -63,6 +70,13 @@ class Layer:
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         """What calling the layer computes."""
         raise NotImplementedError(f"{type(self).__name__} does not define forward()")
+
+    def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
+        """Runs before the first `forward`, on its arguments. Subclasses override it."""
+
+    def backward(self, *inputs: Any) -> Any:
+        """Raise: gradients start from a tensor."""
+        raise invalid("backward", "to be called on a tensor, such as the loss", "a Layer")
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -115,6 +129,19 @@ class Layer:
             return None
         return new_parameter(self._full_name, shape, attr, dtype, is_bias, default_initializer)
 
+    def create_tensor(
+        self,
+        name: str | None = None,
+        persistable: bool | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor:
+        """A 0-d zero named after this layer, not yet registered."""
+        tensor = full((), 0, dtypes.numpy_dtype(dtype or "float32", "create_tensor"))
+        stem = f"{self._full_name}.{name or '_generated_var'}"
+        tensor.name = stem if name else unique_name(stem)
+        tensor.persistable = bool(persistable)
+        return tensor
+
     def add_parameter(self, name: str, parameter: P) -> P:
         """Register `parameter` as `name`, and return it."""
         self._check_new_name("add_parameter", name, "_parameters")
@@ -132,6 +159,7 @@ class Layer:
         self._table("_sub_layers")[name] = sublayer
         return sublayer
 
+    @accepts_aliases(persistent="persistable")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Keep a tensor that is not trained. `state_dict` includes it if it is `persistable`."""
         self._check_new_name("register_buffer", name, "_buffers")
@@ -264,6 +292,23 @@ class Layer:
                 raise AttributeError(f"get_sublayer: {name!r} in {target!r} is not a Layer")
         return layer
 
+    def get_parameter(self, target: str) -> Tensor:
+        """The parameter at a dotted name."""
+        path, _, name = target.rpartition(".")
+        found = getattr(self.get_sublayer(path), name)
+        if not isinstance(found, Tensor):
+            raise AttributeError(f"get_parameter: {name!r} in {target!r} is not a Parameter")
+        return found
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted name."""
+        path, _, name = target.rpartition(".")
+        buffers: Members[Tensor] = self.get_sublayer(path)._buffers
+        if name not in buffers:
+            raise AttributeError(f"get_buffer: {name!r} in {target!r} is not a buffer")
+        return buffers[name]
+
+    @accepts_aliases(module="layer")
     def set_sublayer(self, target: str, layer: Layer, strict: bool = False) -> None:
         """Put `layer` at a dotted name. If `strict`, there must be a layer to replace."""
         if not target or not isinstance(layer, Layer):
@@ -274,22 +319,26 @@ class Layer:
             parent.get_sublayer(name)
         setattr(parent, name, layer)
 
+    @accepts_aliases(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters, trainable or not, by dotted name."""
         return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
 
+    @accepts_aliases(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """The parameters, trainable or not, each once."""
         return [value for _, value in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @accepts_aliases(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers, persistable or not, by dotted name."""
         return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
 
+    @accepts_aliases(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """The buffers, persistable or not, each once."""
         return [value for _, value in self.named_buffers(include_sublayers=include_sublayers)]
@@ -336,6 +385,7 @@ class Layer:
 
     # Saving and loading
 
+    @accepts_module_arguments
     def state_dict(
         self,
         destination: StateDict | None = None,
@@ -345,17 +395,44 @@ class Layer:
         keep_vars: bool = True,
     ) -> StateDict:
         """The parameters and persistable buffers themselves, not copies, by dotted name."""
+        return self._state_dict_impl(
+            destination, include_sublayers, structured_name_prefix, False, use_hook, keep_vars
+        )
+
+    def to_static_state_dict(
+        self,
+        destination: StateDict | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> StateDict:
+        """`state_dict`, with the buffers that are not persistable too."""
+        return self._state_dict_impl(
+            destination, include_sublayers, structured_name_prefix, True, use_hook, keep_vars
+        )
+
+    def _state_dict_impl(
+        self,
+        destination: StateDict | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        include_non_persistable_buffer: bool = False,
+        use_hook: bool = True,
+        keep_vars: bool = True,
+    ) -> StateDict:
         state: StateDict = OrderedDict() if destination is None else destination
-        transient = self._non_persistable_buffer_names_set
+        everything = include_non_persistable_buffer
+        transient = () if everything else self._non_persistable_buffer_names_set
         buffers = [entry for entry in self._buffers.items() if entry[0] not in transient]
         for name, tensor in (*self._parameters.items(), *buffers):
             if tensor is not None:
                 state[structured_name_prefix + name] = tensor if keep_vars else detach(tensor)
         for name, layer in self._sub_layers.items() if include_sublayers else ():
             if layer is not None:
-                # As in Paddle, a sublayer's own override of this method plays no part.
+                # As in Paddle, a sublayer's own override of `state_dict` plays no part.
                 prefix = f"{structured_name_prefix}{name}."
-                Layer.state_dict(layer, state, True, prefix, use_hook, keep_vars)
+                layer._state_dict_impl(state, True, prefix, everything, use_hook, keep_vars)
         for hook in list(self._state_dict_hooks.values()) if use_hook else ():
             if (replacement := hook.function(state)) is not None:
                 state = replacement
@@ -394,50 +471,6 @@ class Layer:
         loading.commit()
         return loading.mismatches
 
-    # Dtypes and devices
-
-    def to(
-        self,
-        device: Device = None,
-        dtype: DTypeLike | None = None,
-        blocking: bool | None = None,
-        non_blocking: bool | None = None,
-    ) -> Self:
-        """Convert every parameter and buffer in place. On a CPU, no copy is asynchronous."""
-        require_cpu("to", device)
-        return self if dtype is None else self._convert("to", dtype, dtypes.ANY)
-
-    def astype(self, dtype: DTypeLike) -> Self:
-        """Convert the floating parameters and buffers in place."""
-        return self._convert("astype", dtype, dtypes.FLOATING)
-
-    def float(self, excluded_layers: LayerTypes = None) -> Self:
-        """Convert floating parameters and buffers to float32, except in layers of some types."""
-        excluded = [excluded_layers] if isinstance(excluded_layers, type) else excluded_layers
-        return self._convert("float", "float32", dtypes.FLOATING, excluded or ())
-
-    def double(self) -> Self:
-        """Convert every parameter and buffer to float64."""
-        return self.to(dtype="float64")
-
-    def cpu(self) -> Self:
-        """The layer itself, which is on the CPU already."""
-        return self
-
-    def _convert(
-        self, op: str, dtype: DTypeLike, sources: DTypeSet, excluded: Sequence[type[Layer]] = ()
-    ) -> Self:
-        target = dtypes.numpy_dtype(dtype, op)
-        if target not in dtypes.FLOATING:
-            raise unsupported(op, f"converting a layer to {target}")
-        for layer in self.sublayers(include_self=True):
-            if type(layer) not in excluded:
-                layer._dtype = target.name
-                for tensor in (*layer.parameters(False), *layer.buffers(False)):
-                    if tensor._data.dtype in sources:
-                        convert(tensor, target)
-        return self
-
     # Describing
 
     def full_name(self) -> str:
@@ -460,6 +493,9 @@ class Layer:
     # Paddle's other names for the same methods.
     set_dict = load_dict = set_state_dict
     register_forward_hook = register_forward_post_hook
+    create_variable = create_tensor
+    get_submodule = get_sublayer
+    set_submodule = set_sublayer
 
 
 def _table_for(value: object) -> str | None:

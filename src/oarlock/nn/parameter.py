@@ -10,9 +10,10 @@ import numpy as np
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, storage_of, wrap
 from oarlock.foundation import dtypes
-from oarlock.foundation.dtypes import Array, DTypeLike
-from oarlock.foundation.errors import invalid, wrong_type
-from oarlock.nn.initializer import Constant, Initializer, XavierUniform
+from oarlock.foundation.dims import Shape
+from oarlock.foundation.dtypes import Array, DTypeLike, NumpyDType
+from oarlock.foundation.errors import failed_assertion, invalid, wrong_type
+from oarlock.nn.initializer import Constant, Initializer, XavierUniform, defaults
 from oarlock.nn.naming import reserve_parameter_name, unique_name
 from oarlock.ops.shape_rules import require_sizes
 from oarlock.regularizer import WeightDecayRegularizer
@@ -24,6 +25,8 @@ class Parameter(Tensor):
 
     persistable = True
     is_distributed = False
+    # What `LazyGuard` has put off.
+    _initializer: Initializer | None = None
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         if data is None:
@@ -67,6 +70,17 @@ class Parameter(Tensor):
         if not isinstance(trainable, bool):
             raise invalid("trainable", "True or False", repr(trainable))
         self.stop_gradient = not trainable
+
+    def initialize(self) -> None:
+        """Run the initializer of a parameter that was made under a `LazyGuard`."""
+        if self._initializer is None:
+            raise failed_assertion("initialize", "a parameter made under a LazyGuard", self.name)
+        self._initializer(self)
+        self._initializer = None
+
+    def _is_initialized(self) -> bool:
+        # Any write, such as loading a checkpoint, gives the placeholder memory of its own.
+        return self._initializer is None or self._data.flags.writeable
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -140,7 +154,7 @@ def new_parameter(
 ) -> Parameter:
     """An initialized parameter, named after `owner` unless `attr` names it."""
     attr = _as_attr(attr)
-    initializer = attr.initializer or default_initializer
+    initializer = attr.initializer or defaults.global_initializer(is_bias) or default_initializer
     if initializer is None:
         initializer = Constant(0.0) if is_bias else XavierUniform()
     elif not isinstance(initializer, Initializer):
@@ -149,11 +163,20 @@ def new_parameter(
     sizes = integers("create_parameter", "the shape", shape)
     require_sizes("create_parameter", sizes)
     parameter = object.__new__(Parameter)
-    parameter._own(np.zeros(sizes, dtype))
+    lazy = defaults.is_lazy()
+    parameter._own(_placeholder(sizes, dtype) if lazy else np.zeros(sizes, dtype))
     parameter._configure(attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}"), attr)
-    initializer(parameter)
+    if lazy:
+        parameter._initializer = initializer
+    else:
+        initializer(parameter)
     reserve_parameter_name(parameter.name)
     return parameter
+
+
+def _placeholder(shape: Shape, dtype: NumpyDType) -> Array:
+    """Takes no memory, and is NaN so that computing with it cannot go unnoticed."""
+    return np.broadcast_to(np.array(np.nan if dtype in dtypes.FLOATING else 0, dtype), shape)
 
 
 def _as_attr(attr: AttrLike) -> ParamAttr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
@@ -17,12 +18,10 @@ def as_matrix(weight: Tensor, axis: int) -> Tensor:
     return reshaped(transpose(weight, (axis, *others)), (shape[axis], columns))
 
 
-def iterated(matrix: Tensor, u: Tensor, v: Tensor, steps: int, eps: float) -> tuple[Tensor, Tensor]:
+def iterated(
+    matrix: Tensor, u: Tensor, v: Tensor, steps: int, unit: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
     """Better guesses at the first left and right singular vectors. They carry no gradient."""
-
-    def unit(vector: Tensor) -> Tensor:
-        return vector / (vector.norm() + eps)
-
     with recording_as(False):
         for _ in range(steps):
             v = unit(u @ matrix)

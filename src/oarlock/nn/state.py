@@ -83,7 +83,8 @@ def convert(tensor: Tensor, dtype: NumpyDType) -> None:
 
 def store_channels_last(weight: Tensor) -> None:
     """Keep an [out, in, *window] filter in the memory order that convolutions read."""
-    _move(weight, np.moveaxis(np.moveaxis(weight._data, 1, -1).copy(), -1, 1))
+    if weight._data.flags.writeable:  # A lazy parameter has no memory yet.
+        _move(weight, np.moveaxis(np.moveaxis(weight._data, 1, -1).copy(), -1, 1))
 
 
 def _move(tensor: Tensor, data: Array) -> None:

@@ -19,10 +19,6 @@ def matrix(grid, inputs, outputs):
             "centres": (row + 0.5) * step - 0.5,
             "corners": row * (inputs - 1) / max(outputs - 1, 1),
         }[grid.alignment]
-        if grid.filter.startswith("smooth"):
-            distances = abs(np.arange(inputs) - position) / max(step, 1)
-            weights[row] = np.maximum(1 - distances, 0) / np.maximum(1 - distances, 0).sum()
-            continue
         for source in range(-3, inputs + 3):
             weights[row, np.clip(source, 0, inputs - 1)] += {
                 "nearest": source == int(position),
@@ -30,6 +26,13 @@ def matrix(grid, inputs, outputs):
                 "cubic": cubic(abs(source - position)),
             }[grid.filter]
     return weights
+
+
+def tents(inputs, outputs):
+    step = inputs / outputs
+    centres = (np.arange(outputs)[:, None] + 0.5) * step - 0.5
+    weights = np.maximum(1 - abs(np.arange(inputs) - centres) / max(step, 1), 0)
+    return weights / weights.sum(1, keepdims=True)
 
 
 def applied(weights, x, axis):
@@ -43,11 +46,22 @@ def samples():
         (real(2, 7), 1, 2, Grid("linear", "origin")),
         (real(2, 1), 1, 3, Grid("linear", "corners")),
         (real(4, 2), 0, 6, Grid("cubic", "centres")),
-        (real(2, 7), 1, 3, Grid("smooth linear", "centres")),
     )
 
 
+TENT = Grid("linear", "centres")
 ROWS = [
+    Row(
+        "antialias",
+        lambda x, a, n, grid: applied(tents(x.shape[a], n), x, a),
+        (real(2, 7), 1, 3, TENT),
+        (real(3, 2), 0, 5, TENT),
+    ),
+    Row(
+        "antialias_adjoint",
+        lambda x, a, n, grid: applied(tents(n, x.shape[a]).T, x, a),
+        (real(2, 3), 1, 7, TENT),
+    ),
     Row("resample", lambda x, a, n, grid: applied(matrix(grid, x.shape[a], n), x, a), *samples()),
     Row(
         "resample_adjoint",

@@ -13,8 +13,7 @@ from oarlock.backends.cpu.native import resampling as native
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
-# The last two widen when they shrink an axis, so that every input counts.
-Filter: TypeAlias = Literal["nearest", "linear", "cubic", "smooth linear", "smooth cubic"]
+Filter: TypeAlias = Literal["nearest", "linear", "cubic"]
 
 # Smaller arrays are not worth compiling a kernel for.
 _LEAST_NATIVE_SIZE = 2**12
@@ -55,11 +54,12 @@ def _cubic(distance: Array, slope: float = -0.75) -> Array:
 
 
 def _smooth_taps(grid: Grid, inputs: int, outputs: int, dtype: NumpyDType) -> tuple[_Tap, ...]:
+    """The filter widens by as much as the axis shrinks, so that every input counts."""
     if grid.alignment == "corners":
         spacing = (inputs - 1) / (outputs - 1) if outputs > 1 else 0
     else:
         spacing = inputs / outputs if grid.scale is None else 1 / grid.scale
-    stretch, radius = max(spacing, 1), 1 if grid.filter == "smooth linear" else 2
+    stretch, radius = max(spacing, 1), 1 if grid.filter == "linear" else 2
     centres = (np.arange(outputs) + 0.5) * spacing - 0.5
     first = np.floor(centres - radius * stretch).astype(np.intp) + 1
     sources = first + np.arange(math.ceil(2 * radius * stretch))[:, None]
@@ -72,10 +72,12 @@ def _smooth_taps(grid: Grid, inputs: int, outputs: int, dtype: NumpyDType) -> tu
 
 
 @functools.lru_cache(maxsize=256)
-def _taps(grid: Grid, inputs: int, outputs: int, dtype: NumpyDType) -> tuple[_Tap, ...]:
+def _taps(
+    grid: Grid, smooth: bool, inputs: int, outputs: int, dtype: NumpyDType
+) -> tuple[_Tap, ...]:
     if inputs == outputs and grid.scale in (None, 1):
         return (_Tap(np.arange(inputs), None),)
-    if grid.filter.startswith("smooth"):
+    if smooth:
         return _smooth_taps(grid, inputs, outputs, dtype)
     positions = _positions(grid, inputs, outputs, dtype)
     if grid.filter == "linear":
@@ -94,8 +96,10 @@ def _taps(grid: Grid, inputs: int, outputs: int, dtype: NumpyDType) -> tuple[_Ta
 
 
 @functools.lru_cache(maxsize=256)
-def _matrix(grid: Grid, inputs: int, outputs: int, adjoint: bool) -> native.SparseRows:
-    taps = _taps(grid, inputs, outputs, FLOAT32)
+def _matrix(
+    grid: Grid, smooth: bool, inputs: int, outputs: int, adjoint: bool
+) -> native.SparseRows:
+    taps = _taps(grid, smooth, inputs, outputs, FLOAT32)
     weights = np.concatenate([np.ones(outputs) if w is None else w for _, w in taps], dtype=FLOAT32)
     rows, columns = np.tile(np.arange(outputs), len(taps)), np.concatenate([s for s, _ in taps])
     if adjoint:
@@ -130,10 +134,10 @@ def _along(weights: Array, axis: int, ndim: int) -> Array:
 
 
 @widening_halves
-def resample(x: Array, axis: int, size: int, grid: Grid) -> Array:
+def resample(x: Array, axis: int, size: int, grid: Grid, smooth: bool = False) -> Array:
     x, axis, back = _in_memory_order(x, axis)
     if _suits_native(x):
-        return _applied(x, axis, _matrix(grid, x.shape[axis], size, False)).transpose(back)
+        return _applied(x, axis, _matrix(grid, smooth, x.shape[axis], size, False)).transpose(back)
 
     def term(tap: _Tap) -> Array:
         taken = x.take(tap.sources, axis)
@@ -141,7 +145,7 @@ def resample(x: Array, axis: int, size: int, grid: Grid) -> Array:
             taken *= _along(tap.weights, axis, x.ndim)
         return taken
 
-    first, *others = _taps(grid, x.shape[axis], size, x.dtype)
+    first, *others = _taps(grid, smooth, x.shape[axis], size, x.dtype)
     out = term(first)
     for tap in others:
         out += term(tap)
@@ -149,12 +153,12 @@ def resample(x: Array, axis: int, size: int, grid: Grid) -> Array:
 
 
 @widening_halves
-def resample_adjoint(x: Array, axis: int, size: int, grid: Grid) -> Array:
+def resample_adjoint(x: Array, axis: int, size: int, grid: Grid, smooth: bool = False) -> Array:
     x, axis, back = _in_memory_order(x, axis)
     if _suits_native(x):
-        return _applied(x, axis, _matrix(grid, size, x.shape[axis], True)).transpose(back)
+        return _applied(x, axis, _matrix(grid, smooth, size, x.shape[axis], True)).transpose(back)
     out = np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype)
-    for tap in _taps(grid, size, x.shape[axis], x.dtype):
+    for tap in _taps(grid, smooth, size, x.shape[axis], x.dtype):
         weighted = x if tap.weights is None else x * _along(tap.weights, axis, x.ndim)
         # Outputs with one source are neighbours, so each source gets the sum of one run.
         sources, starts = np.unique(tap.sources, return_index=True)

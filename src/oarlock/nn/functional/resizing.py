@@ -14,8 +14,8 @@ from oarlock.foundation.dims import Symbolic, if_negative, is_negative, same
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.nn import geometry, pools
 from oarlock.nn.signatures import accepts_other_order
+from oarlock.ops import resampling as ops
 from oarlock.ops.memory import clone
-from oarlock.ops.resampling import resample
 from oarlock.tensor.arguments import accepts_aliases, shape_of
 
 __all__ = ["interpolate", "upsample"]
@@ -33,7 +33,6 @@ _MODES: dict[str, tuple[Filter, tuple[int, ...]]] = {
     "bicubic": ("cubic", (4,)),
     "area": ("nearest", (3, 4, 5)),
 }
-_SMOOTH: dict[str, Filter] = {"bilinear": "smooth linear", "bicubic": "smooth cubic"}
 _FORMATS = {3: ("NCW", "NWC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 
@@ -61,10 +60,8 @@ def interpolate(
     """
     shape = shape_of("interpolate", x)
     grid = _grid(mode := str(mode).lower(), x.ndim, align_corners, align_mode)
-    if antialias:
-        if mode not in _SMOOTH:
-            raise invalid("interpolate", f"a mode among {list(_SMOOTH)} to antialias", repr(mode))
-        grid = grid._replace(filter=_SMOOTH[mode])
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise invalid("interpolate", "the mode 'bilinear' or 'bicubic' to antialias", repr(mode))
     axes = _spatial_axes(x.ndim, data_format)
     if (size is None) == (scale_factor is None):
         got = "neither" if size is None else "both"
@@ -87,6 +84,7 @@ def interpolate(
     if mode == "area":
         layout = geometry.FORMATS[len(axes)][axes[0] == 1]
         return pools.means(x, pools.adaptive("interpolate", len(axes), x, sizes, layout))
+    resample = ops.antialias if antialias else ops.resample
     # The last axis first: the later passes are then the ones that copy long runs of memory.
     for axis, length, axis_grid in reversed(list(zip(axes, sizes, grids, strict=True))):
         x = resample(x, axis, length, axis_grid)

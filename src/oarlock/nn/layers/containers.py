@@ -5,15 +5,27 @@ from __future__ import annotations
 import operator
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.errors import invalid, out_of_range, wrong_type
+from oarlock.foundation.errors import failed_assertion, invalid, out_of_range, wrong_type
 from oarlock.nn.layer import Layer
 from oarlock.nn.parameter import Parameter
 
-__all__ = ["LayerDict", "LayerList", "ParameterList", "Sequential"]
+__all__ = [
+    "LayerDict",
+    "LayerList",
+    "ModuleDict",
+    "ModuleList",
+    "ParameterDict",
+    "ParameterList",
+    "Sequential",
+]
+
+NamedParameters: TypeAlias = (
+    "Mapping[str, Parameter] | Iterable[tuple[str, Parameter]] | ParameterDict"
+)
 
 
 def _key_at(container: Layer, keys: Iterable[str], index: int) -> str:
@@ -247,3 +259,35 @@ class ParameterList(Layer):
         """Add a parameter at the end."""
         self.add_parameter(str(len(self)), parameter)
         return self
+
+
+class ParameterDict(Layer):
+    """An ordered dict whose values count as parameters."""
+
+    def __init__(self, parameters: NamedParameters | None = None) -> None:
+        super().__init__()
+        if parameters is not None:
+            self.update(parameters)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._parameters[key]
+
+    def __setitem__(self, key: str, param: Parameter) -> None:
+        if not isinstance(param, Parameter):
+            raise failed_assertion("ParameterDict", "a Parameter", type(param).__name__)
+        self.add_parameter(key, param)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parameters)
+
+    def update(self, parameters: NamedParameters) -> None:
+        """Add or replace parameters, from a mapping or from (name, parameter) pairs."""
+        given = parameters._parameters if isinstance(parameters, ParameterDict) else parameters
+        for key, parameter in dict(given).items():
+            self.add_parameter(key, parameter)
+
+
+ModuleDict, ModuleList = LayerDict, LayerList

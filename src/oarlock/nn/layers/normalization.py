@@ -225,6 +225,9 @@ class SpectralNorm(Layer):
     def forward(self, x: Tensor) -> Tensor:
         if differ("SpectralNorm", shape := shape_of("SpectralNorm", x), tuple(self._weight_shape)):
             raise invalid("SpectralNorm", f"a weight of shape {self._weight_shape}", list(shape))
-        matrix = spectral.as_matrix(x, self._dim)
-        u, v = spectral.iterated(matrix, self.weight_u, self.weight_v, self._power_iters, self._eps)
+        matrix, vectors = spectral.as_matrix(x, self._dim), (self.weight_u, self.weight_v)
+        u, v = spectral.iterated(matrix, *vectors, self._power_iters, self._unit)
         return x / (u @ matrix @ v)
+
+    def _unit(self, vector: Tensor) -> Tensor:
+        return vector / (vector.norm() + self._eps)

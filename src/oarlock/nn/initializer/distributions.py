@@ -1,26 +1,19 @@
-"""Ways to fill a parameter: pass one in a `ParamAttr`, or call it on a tensor."""
+"""Initializers that draw each element at random."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from oarlock.core.convert import to_array
 from oarlock.core.known_values import require_eager
-from oarlock.core.mutation import overwrite
-from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import dtypes, random
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, NumpyDType
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
-from oarlock.tensor.arguments import number
+from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.nn.initializer.basic import Initializer, read_number
 
 __all__ = [
-    "Assign",
-    "Constant",
-    "Initializer",
     "KaimingNormal",
     "KaimingUniform",
     "Normal",
@@ -44,60 +37,16 @@ _GAINS = {
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The usual scale for weights that feed `nonlinearity`. `param` is a leaky ReLU's slope."""
-    slope = 0.01 if param is None else _number("calculate_gain", "param", param)
+    slope = 0.01 if param is None else read_number("calculate_gain", "param", param)
     gains = {**_GAINS, "leaky_relu": math.sqrt(2 / (1 + slope**2))}
     if nonlinearity not in gains:
         raise invalid("calculate_gain", f"one of {', '.join(sorted(gains))}", repr(nonlinearity))
     return gains[nonlinearity]
 
 
-class Initializer:
-    """The base of initializers. A subclass overrides `forward`."""
+class RandomInitializer(Initializer):
+    """The base of initializers that draw from the generator that `paddle.seed` sets."""
 
-    def __call__(self, param: Tensor, block: None = None) -> None:
-        """Fill `param` in place."""
-        name = type(self).__name__
-        if not isinstance(param, Tensor):
-            raise wrong_type(name, "a Tensor", type(param).__name__)
-        if block is not None:
-            raise unsupported(name, "a static-graph block")
-        self.forward(param, block)
-
-    def forward(self, param: Tensor, block: None = None) -> None:
-        """Fill `param` in place."""
-        dtype = param._data.dtype
-        values = np.asarray(self._values(param._data.shape, dtype)).astype(dtype, copy=False)
-        overwrite(type(self).__name__, param, wrap(values), spare_graphs=True)
-
-    def _values(self, shape: Shape, dtype: NumpyDType) -> Array:
-        raise NotImplementedError(f"{type(self).__name__} does not define forward()")
-
-
-class Constant(Initializer):
-    """One value everywhere."""
-
-    def __init__(self, value: float = 0.0) -> None:
-        self._value = _number("Constant", "value", value)
-
-    def _values(self, shape: Shape, dtype: NumpyDType) -> Array:
-        return np.array(self._value)
-
-
-class Assign(Initializer):
-    """A copy of an array, a nested list or a tensor of the parameter's shape."""
-
-    def __init__(self, value: Any, name: str | None = None) -> None:
-        # A list of Python floats keeps its precision until the parameter's dtype is known.
-        dtype = None if isinstance(value, np.ndarray | Tensor) else dtypes.FLOAT64
-        self._value = to_array("Assign", value, dtype)
-
-    def _values(self, shape: Shape, dtype: NumpyDType) -> Array:
-        if self._value.shape != shape:
-            raise invalid("Assign", f"a value of shape {list(shape)}", list(self._value.shape))
-        return self._value
-
-
-class _Random(Initializer):
     def _values(self, shape: Shape, dtype: NumpyDType) -> Array:
         if dtype not in dtypes.FLOATING:
             raise wrong_type(type(self).__name__, "a floating tensor", dtype)
@@ -110,18 +59,18 @@ class _Random(Initializer):
         raise NotImplementedError
 
 
-class Normal(_Random):
+class Normal(RandomInitializer):
     """Draws from a normal distribution."""
 
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
-        self._mean = _number("Normal", "mean", mean)
-        self._std = _number("Normal", "std", std, least=0)
+        self._mean = read_number("Normal", "mean", mean)
+        self._std = read_number("Normal", "std", std, least=0)
 
     def _draw(self, shape: Shape, dtype: NumpyDType) -> Array:
         return _normal(shape, dtype, self._mean, self._std)
 
 
-class TruncatedNormal(_Random):
+class TruncatedNormal(RandomInitializer):
     """Draws from a normal distribution cut off at the values `a` and `b`, whatever `std` is."""
 
     def __init__(
@@ -132,10 +81,10 @@ class TruncatedNormal(_Random):
         b: float = 2.0,
         name: str | None = None,
     ) -> None:
-        self._mean = _number("TruncatedNormal", "mean", mean)
-        self._std = _number("TruncatedNormal", "std", std, least=0)
-        self._low = _number("TruncatedNormal", "a", a)
-        self._high = _number("TruncatedNormal", "b", b, least=self._low)
+        self._mean = read_number("TruncatedNormal", "mean", mean)
+        self._std = read_number("TruncatedNormal", "std", std, least=0)
+        self._low = read_number("TruncatedNormal", "a", a)
+        self._high = read_number("TruncatedNormal", "b", b, least=self._low)
 
     def _draw(self, shape: Shape, dtype: NumpyDType) -> Array:
         from scipy.special import ndtr, ndtri
@@ -151,18 +100,18 @@ class TruncatedNormal(_Random):
         return np.clip(values, self._low, self._high)
 
 
-class Uniform(_Random):
+class Uniform(RandomInitializer):
     """Draws evenly between `low` and `high`."""
 
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
-        self._low = _number("Uniform", "low", low)
-        self._high = _number("Uniform", "high", high, least=self._low)
+        self._low = read_number("Uniform", "low", low)
+        self._high = read_number("Uniform", "high", high, least=self._low)
 
     def _draw(self, shape: Shape, dtype: NumpyDType) -> Array:
         return _uniform(shape, dtype, self._low, self._high)
 
 
-class _FanScaled(_Random):
+class _FanScaled(RandomInitializer):
     """Draws around zero, with a spread that depends on the parameter's fans."""
 
     _is_uniform: bool
@@ -178,7 +127,7 @@ class _FanScaled(_Random):
         raise NotImplementedError
 
     def _given_fan(self, what: str, fan: float | None) -> float | None:
-        return None if fan is None else _number(type(self).__name__, what, fan, least=0)
+        return None if fan is None else read_number(type(self).__name__, what, fan, least=0)
 
 
 class _Xavier(_FanScaled):
@@ -191,7 +140,7 @@ class _Xavier(_FanScaled):
     ) -> None:
         self._fan_in = self._given_fan("fan_in", fan_in)
         self._fan_out = self._given_fan("fan_out", fan_out)
-        self._gain = _number(type(self).__name__, "gain", gain)
+        self._gain = read_number(type(self).__name__, "gain", gain)
 
     def _gain_and_fan(self, fan_in: float, fan_out: float) -> tuple[float, float]:
         fan_in = fan_in if self._fan_in is None else self._fan_in
@@ -259,10 +208,3 @@ def _normal(shape: Shape, dtype: NumpyDType, mean: float, std: float) -> Array:
 
 def _uniform(shape: Shape, dtype: NumpyDType, low: float, high: float) -> Array:
     return random.generator().random(shape, dtype) * (high - low) + low
-
-
-def _number(op: str, what: str, value: object, least: float | None = None) -> float:
-    given = float(number(op, repr(what), value))
-    if least is not None and not given >= least:
-        raise invalid(op, f"{what!r} to be at least {least}", given)
-    return given
