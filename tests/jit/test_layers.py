@@ -222,3 +222,12 @@ def test_a_change_to_anything_read_is_noticed(what, monkeypatch):
     actual, expected = converted(x), model(x)
     assert_same([actual, actual.stop_gradient], [expected, expected.stop_gradient])
     assert len(converted.retrace_reasons) == (what != "weight")
+
+
+def test_a_forward_that_takes_other_keywords_is_watched_like_any_other():
+    conv, x = nn.Conv2D(1, 1, 1), paddle.ones([1, 1, 2, 2])
+    converted = paddle.jit.to_static(lambda x: conv(input=x), full_graph=True)
+    converted(x)
+    conv.bias = nn.Parameter(paddle.full([1], 5.0))
+    conv._stride = [2, 2]
+    assert converted(x).tolist() == conv(x).tolist()

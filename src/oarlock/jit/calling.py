@@ -21,7 +21,12 @@ from oarlock.jit.outsiders import Outsider
 from oarlock.jit.places import UNDEFINED, Attribute, Cached, Item
 from oarlock.jit.rewriting import names
 from oarlock.jit.rewriting.functions import is_rewritten, rewrite
-from oarlock.jit.selection import is_converted_class, is_converted_function, is_converted_module
+from oarlock.jit.selection import (
+    is_adapter,
+    is_converted_class,
+    is_converted_function,
+    is_converted_module,
+)
 from oarlock.jit.session import Session, current_session
 from oarlock.jit.stand_ins import stand_in_for
 from oarlock.nn.layer import Layer
@@ -47,7 +52,7 @@ def callee(function: Any) -> Any:
     ) is not None:
         return replacement
     if isinstance(function, FunctionType):
-        return _converted(session, function)
+        return _adapted(function) if is_adapter(function) else _converted(session, function)
     if isinstance(function, MethodType):
         if function.__func__ is vars(PyLayer)["apply"].__func__:
             return _converted_py_layer(function.__self__).apply
@@ -100,6 +105,15 @@ def _converted(session: Session, function: FunctionType) -> FunctionType:
     )
     converted.__kwdefaults__ = function.__kwdefaults__
     return converted
+
+
+def _adapted(adapter: Any) -> Any:
+    """The same adapter, around the converted form of the function that it wraps."""
+    wrapped = adapter.__wrapped__
+    if (converted := callee(wrapped)) is wrapped:
+        return adapter
+    cells = (CellType(converted) if c.cell_contents is wrapped else c for c in adapter.__closure__)
+    return FunctionType(adapter.__code__, adapter.__globals__, adapter.__name__, None, tuple(cells))
 
 
 def _call_cached(session: Session, function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -19,15 +19,19 @@ _OWN_CONVERTED = (
     "oarlock.incubate.operators",
     "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",
-    "oarlock.nn.utils.reparametrizing",
     "oarlock.nn.layer",
+    "oarlock.nn.layer_conversion",
+    "oarlock.nn.layer_module_methods",
     "oarlock.nn.layers",
+    "oarlock.nn.utils.reparametrizing",
     "oarlock.vision.models",
     "oarlock.vision.ops.layers",
     "oarlock.vision.transforms.base",
     "oarlock.vision.transforms.colouring",
     "oarlock.vision.transforms.framing",
 )
+# Their decorators only rearrange arguments. What they wrap may need rewriting, but they do not.
+_ADAPTERS = ("oarlock.nn.signatures", "oarlock.tensor.arguments")
 _ignored = {"oarlock", "numpy", "scipy", "ml_dtypes", "_pytest"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _MARK = "_oarlock_not_to_static"
@@ -72,3 +76,7 @@ def is_converted_function(function: FunctionType) -> bool:
     return not getattr(function, _MARK, False) and is_converted_module(
         function.__globals__.get("__name__")
     )
+
+
+def is_adapter(function: FunctionType) -> bool:
+    return function.__globals__.get("__name__") in _ADAPTERS and hasattr(function, "__wrapped__")
