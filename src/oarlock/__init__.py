@@ -3,6 +3,7 @@
 import typing as _typing
 
 from oarlock import (
+    amp,
     autograd,
     distributed,
     extend,
@@ -11,6 +12,7 @@ from oarlock import (
     io,
     jit,
     linalg,
+    metric,
     nn,
     optimizer,
     regularizer,
@@ -18,6 +20,11 @@ from oarlock import (
     static,
     utils,
 )
+from oarlock.amp import autocast as autocast
+from oarlock.amp import get_autocast_cpu_dtype as get_autocast_cpu_dtype
+from oarlock.amp import get_autocast_dtype as get_autocast_dtype
+from oarlock.amp import get_autocast_gpu_dtype as get_autocast_gpu_dtype
+from oarlock.amp import is_autocast_enabled as is_autocast_enabled
 from oarlock.autograd import enable_grad as enable_grad
 from oarlock.autograd import grad as grad
 from oarlock.autograd import is_grad_enabled as is_grad_enabled

@@ -13,6 +13,7 @@ from weakref import ref
 
 from oarlock.autograd.nesting import map_nested
 from oarlock.autograd.snapshots import Surroundings
+from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.mode import Mode, current_mode, intercepting, set_mode, set_saver
 from oarlock.core.node import Node
 from oarlock.core.saved import Saved
@@ -67,6 +68,7 @@ class _Replay:
         self.function = function
         self.arguments = arguments
         self.interceptor = current_mode().interceptor
+        self.policy = current_policy()
         self.random_state = random.get_state() if replay_random else None
         self.surroundings = Surroundings(_NAME)
         self.placeholders: list[ref[_Placeholder]] = []
@@ -117,7 +119,8 @@ class _Replay:
                 if self.random_state is not None:
                     random.set_state(self.random_state)
                 set_mode(Mode(True, self.interceptor, collect))
-                self.function(*args, **kwargs)
+                with autocasting(self.policy):
+                    self.function(*args, **kwargs)
         finally:
             set_mode(mode)
             if self.random_state is not None:

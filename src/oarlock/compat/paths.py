@@ -11,6 +11,8 @@ _TABLE: dict[str, list[str]] = {
         "paddle.autograd.backward_mode",
         "paddle.autograd.saved_tensors_hooks",
     ],
+    "oarlock.amp": ["paddle.amp.grad_scaler"],
+    "oarlock.autograd": ["paddle.autograd.autograd", "paddle.autograd.backward_mode"],
     "oarlock.autograd.py_layer": [],
     "oarlock.distributed": [
         "paddle.distributed.collective",
@@ -54,6 +56,8 @@ _TABLE: dict[str, list[str]] = {
         "paddle.jit.translated_layer",
     ],
     "oarlock.linalg": [],
+    "oarlock.jit": ["paddle.jit.api", "paddle.jit.translated_layer"],
+    "oarlock.metric": ["paddle.metric.metrics"],
     "oarlock.nn": [
         "paddle.nn.decode",
         "paddle.nn.layer",

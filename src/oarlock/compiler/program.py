@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from oarlock.compiler.lowering import CompiledGraph
 from oarlock.compiler.segment import Segment, Signature
 from oarlock.compiler.splitting import split
+from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.graph import Graph, Region
 from oarlock.core.interpreter import (
     Sizes,
@@ -36,6 +37,9 @@ class Program:
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Outputs share memory with no input, no constant and no other output."""
+        if current_policy() is not None:
+            with autocasting(None):  # The graph holds its casts already.
+                return self(inputs)
         log: _Log = {}
         outputs = self._run(log, self.graph, inputs, {})
         self._latest = log or self._latest

@@ -8,6 +8,7 @@ from typing import Any
 from numpy import ndarray
 
 from oarlock.core.accumulation import accumulate
+from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.graph import Value
 from oarlock.core.junction import Bundle, Stepwise
 from oarlock.core.mode import set_recording
@@ -107,6 +108,10 @@ class _Run:
         return counts
 
     def execute(self, seeds: Sequence[Tensor], create_graph: bool) -> None:
+        if current_policy() is not None:
+            with autocasting(None):  # Gradient rules keep to the dtypes that forward chose.
+                self.execute(seeds, create_graph)
+            return
         was_recording = set_recording(create_graph)
         try:
             for root, seed in zip(self.roots, seeds, strict=True):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.core import views
+from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.mode import Mode, announce_change, current_mode, recording_as
 from oarlock.core.node import Leaf, Node
 from oarlock.core.possible_views import require_no_lost_write
@@ -87,6 +88,9 @@ def apply_in_place(
     """Every in-place twin: `x` becomes `function(x, ...)`, which returns a fresh tensor."""
     if not isinstance(x, Tensor):
         raise wrong_type(name, "a Tensor", type(x).__name__)
+    if current_policy() is not None:
+        with autocasting(None):  # The result must have the target's dtype.
+            return apply_in_place(name, function, x, *args, **kwargs)
     announce_change(x)
     mode = current_mode()
     is_private = x._storage is None

@@ -51,3 +51,8 @@ def cache_directory() -> Path:
 def allows_winograd() -> bool:
     """Whether large 3x3 convolutions may trade a little accuracy for speed."""
     return os.environ.get("OARLOCK_WINOGRAD") != "0"
+
+
+def emulates_amp() -> bool:
+    """Whether mixed precision takes effect on a CPU, which gains no speed from it."""
+    return os.environ.get("OARLOCK_EMULATE_AMP") == "1"

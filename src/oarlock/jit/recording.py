@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 from oarlock.core import views
+from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.graph import Graph, Value, map_sizes
 from oarlock.core.mode import Mode, current_mode, recording_as, set_mode
 from oarlock.core.node import Leaf
@@ -122,7 +123,8 @@ def _borrowing(session: Session, place: str, records_gradients: bool) -> Iterato
     mode, random_state = current_mode(), random.get_state()
     set_mode(Mode(mode.recording or records_gradients, session))
     try:
-        yield
+        with autocasting(current_policy()):
+            yield
         if random.get_state() != random_state:
             raise cannot_convert("it sets the random state", "Do that outside it", place)
     finally:

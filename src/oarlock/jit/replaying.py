@@ -9,6 +9,7 @@ from typing import Any
 
 from oarlock.compiler import Program
 from oarlock.core import mutation, views
+from oarlock.core.autocast import current_policy
 from oarlock.core.graph import map_sizes
 from oarlock.core.interpreter import bind_inputs
 from oarlock.core.mode import current_mode, recording_as
@@ -23,7 +24,7 @@ from oarlock.ops.views import reshaped
 
 
 def _settings() -> tuple[Any, ...]:
-    return current_mode().recording, default_float()
+    return current_mode().recording, default_float(), current_policy()
 
 
 class Replay:
@@ -72,7 +73,7 @@ class Replay:
                 return "argument " + text.partition(" ")[2], True
             return "two arguments are no longer one tensor", True
         if self._settings != _settings():
-            return "the grad mode or the default dtype changed", True
+            return "auto_cast, the grad mode or the default dtype changed", True
         return self._broken_guard(found) or "a captured tensor changed its type", True
 
     def _check_memory(self, found: Found) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from oarlock.core.autocast import current_policy
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative, largest, same
@@ -64,6 +65,8 @@ def _first_shape(op: str, tensors: Sequence[Tensor]) -> tuple[int, ...]:
 def require_one_dtype(op: str, tensors: Sequence[Tensor]) -> None:
     # A ValueError, as in Paddle.
     if len(found := frozenset([dtype_of(op, part) for part in tensors])) > 1:
+        if current_policy() is not None and found <= dtypes.HALF | {dtypes.FLOAT32}:
+            return  # Under auto_cast the op widens them.
         raise invalid(op, "tensors of one dtype", dtypes.describe(found))
 
 
