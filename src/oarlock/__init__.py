@@ -61,11 +61,24 @@ __version__ = _release.FOLLOWED_PADDLE
 
 # Names that load on first use, to keep the import quick: "module", or "module:attribute".
 _LAZY: dict[str, str] = {
+    "Model": "oarlock.hapi:Model",
+    "batch": "oarlock.hapi:batch",
+    "callbacks": "oarlock.callbacks",
+    "flops": "oarlock.hapi:flops",
+    "hapi": "oarlock.hapi",
+    "summary": "oarlock.hapi:summary",
     "device": "oarlock.compat.served.device",
     "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
 }
+
+if _typing.TYPE_CHECKING:
+    from oarlock import callbacks as callbacks
+    from oarlock.hapi import Model as Model
+    from oarlock.hapi import batch as batch
+    from oarlock.hapi import flops as flops
+    from oarlock.hapi import summary as summary
 
 if not _typing.TYPE_CHECKING:
     __all__ = _exports.public_names(globals()) + [name for name in _LAZY if ":" in _LAZY[name]]

@@ -53,8 +53,9 @@ def decorate(
                     convert(tensor, low)
         for optimizer in steppers:
             optimizer._multi_precision = master_weight is not False
-        for root in roots if saved is not None else ():
-            root.register_state_dict_hook(functools.partial(_convert_state, saved))
+        if saved is not None:
+            for root in roots:
+                root.register_state_dict_hook(functools.partial(_convert_state, saved))
     return models if optimizers is None else (models, optimizers)
 
 

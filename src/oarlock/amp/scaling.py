@@ -44,6 +44,8 @@ class GradScaler:
     `decr_every_n_nan_or_inf` bad ones. Where mixed precision has no effect, neither has this.
     """
 
+    _scale: float
+
     def __init__(
         self,
         enable: bool = True,

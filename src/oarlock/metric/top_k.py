@@ -47,6 +47,9 @@ def _matches(scores: Tensor, label: Tensor, k: int) -> Tensor:
 class Accuracy(Metric):
     """For each k in `topk`, the share of samples whose label is among the k best classes."""
 
+    total: list[float]
+    count: list[int]
+
     def __init__(
         self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any
     ) -> None:
@@ -86,8 +89,8 @@ class Accuracy(Metric):
 
     def reset(self) -> None:
         """Forget all batches."""
-        self.total: list[float] = [0.0] * len(self.topk)
-        self.count: list[int] = [0] * len(self.topk)
+        self.total = [0.0] * len(self.topk)
+        self.count = [0] * len(self.topk)
 
     def name(self) -> list[str]:
         """A name for each k, such as `acc_top5`."""

@@ -140,7 +140,7 @@ class LBFGS(Optimizer):
         for change, move, weight in reversed(history):
             shares.append(weight * _dot(move, vector))
             vector = vector - change * shares[-1]
-        vector = vector * self.state["H_diag"]
+        vector = vector * float(self.state["H_diag"])
         for change, move, weight in history:
             vector = vector + move * (shares.pop() - weight * _dot(change, vector))
         return vector

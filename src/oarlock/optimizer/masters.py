@@ -45,4 +45,5 @@ class Masters:
             return master
         # The program has written to the parameter, and a stale master would undo that.
         is_unchanged = master.astype(parameter.dtype) == parameter
-        return where(is_unchanged, master, parameter.astype(FLOAT32))
+        merged: Tensor = where(is_unchanged, master, parameter.astype(FLOAT32))
+        return merged
