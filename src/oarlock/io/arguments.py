@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.foundation.errors import failed_assertion, wrong_type
 
 
 def count(op: str, name: str, value: Any, minimum: int = 1) -> int:
@@ -17,7 +17,7 @@ def count(op: str, name: str, value: Any, minimum: int = 1) -> int:
     except TypeError:
         raise wrong_type(op, f"an integer {name}", repr(value)) from None
     if number < minimum:
-        raise invalid(op, f"{name} of at least {minimum}", number)
+        raise failed_assertion(op, f"{name} of at least {minimum}", number)
     return number
 
 

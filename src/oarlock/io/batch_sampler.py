@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oarlock.foundation import job
-from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.foundation.errors import failed_assertion, wrong_type
 from oarlock.io.arguments import count, flag
 from oarlock.io.dataset import IterableDataset
 from oarlock.io.sampler import RandomSampler, Sampler, SequenceSampler
@@ -46,13 +46,17 @@ class BatchSampler(Sampler[list[int]]):
         self.batch_size = count(op, "batch_size", batch_size)
         self.drop_last = flag(op, "drop_last", drop_last)
         if (dataset is None) == (sampler is None):
-            raise invalid(op, "a dataset or a sampler", "neither" if dataset is None else "both")
+            raise failed_assertion(
+                op, "a dataset or a sampler", "neither" if dataset is None else "both"
+            )
         if isinstance(dataset, IterableDataset):
             raise wrong_type(op, "a dataset that can be indexed", "an IterableDataset")
         if dataset is not None:
             sampler = RandomSampler(dataset) if shuffle else SequenceSampler(dataset)
         elif shuffle:
-            raise invalid(op, "shuffle=False when a sampler sets the order", "shuffle=True")
+            raise failed_assertion(
+                op, "shuffle=False when a sampler sets the order", "shuffle=True"
+            )
         self.sampler: Any = sampler
 
     def __iter__(self) -> Iterator[list[int]]:
@@ -84,7 +88,7 @@ class DistributedBatchSampler(BatchSampler):
         self.nranks = count(op, "num_replicas", num_replicas)
         self.local_rank = count(op, "rank", rank, minimum=0)
         if self.local_rank >= self.nranks:
-            raise invalid(op, f"a rank below num_replicas={self.nranks}", rank)
+            raise failed_assertion(op, f"a rank below num_replicas={self.nranks}", rank)
         self.shuffle = flag(op, "shuffle", shuffle)
         self.drop_last = flag(op, "drop_last", drop_last)
         self.epoch = 0

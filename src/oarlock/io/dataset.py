@@ -9,7 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from oarlock.foundation import random
-from oarlock.foundation.errors import invalid, out_of_range, unsupported, wrong_type
+from oarlock.foundation.errors import (
+    failed_assertion,
+    invalid,
+    out_of_range,
+    unsupported,
+    wrong_type,
+)
 from oarlock.io.arguments import count
 
 T = TypeVar("T")
@@ -51,7 +57,9 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
             raise wrong_type("TensorDataset", "a list of tensors or arrays", found)
         shapes = [list(tensor.shape) for tensor in tensors]
         if not all(shapes) or len({shape[0] for shape in shapes}) != 1:
-            raise invalid("TensorDataset", "tensors whose first axes are equal", f"shapes {shapes}")
+            raise failed_assertion(
+                "TensorDataset", "tensors whose first axes are equal", f"shapes {shapes}"
+            )
         self.tensors = tensors
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
@@ -82,7 +90,7 @@ class ComposeDataset(Dataset[tuple[Any, ...]]):
         self.datasets = _members("ComposeDataset", datasets, streams=False)
         lengths = [len(dataset) for dataset in self.datasets]
         if len(set(lengths)) != 1:
-            raise invalid("ComposeDataset", "datasets of one length", f"lengths {lengths}")
+            raise failed_assertion("ComposeDataset", "datasets of one length", f"lengths {lengths}")
 
     def __getitem__(self, idx: int) -> tuple[Any, ...]:
         fields: list[Any] = []

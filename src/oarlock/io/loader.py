@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.errors import failed_assertion, unsupported, wrong_type
 from oarlock.io.arguments import count, flag
 from oarlock.io.batch_sampler import BatchSampler
 from oarlock.io.dataset import IterableDataset, NoLength
@@ -60,21 +60,21 @@ class DataLoader:
         if isinstance(dataset, IterableDataset):
             if shuffle or batch_sampler is not None:
                 found = "shuffle=True" if shuffle else "a batch_sampler"
-                raise invalid(_OP, "an IterableDataset to be read in its own order", found)
+                raise failed_assertion(_OP, "an IterableDataset to be read in its own order", found)
         elif batch_sampler is not None:
             if batch_size != 1 or shuffle or drop_last:
                 needs = "batch_size, shuffle and drop_last left to the batch_sampler"
-                raise invalid(_OP, needs, f"{batch_size=}, {shuffle=}, {drop_last=}")
+                raise failed_assertion(_OP, needs, f"{batch_size=}, {shuffle=}, {drop_last=}")
             self.batch_size = None
         elif self.batch_size is not None:
             self.batch_sampler = BatchSampler(dataset, None, shuffle, self.batch_size, drop_last)
         elif shuffle or drop_last:
-            raise invalid(_OP, "a batch_size to go with shuffle or drop_last", None)
+            raise failed_assertion(_OP, "a batch_size to go with shuffle or drop_last", None)
         self.num_workers = count(_OP, "num_workers", num_workers, minimum=0)
         self.prefetch_factor = count(_OP, "prefetch_factor", prefetch_factor)
         self.use_shared_memory = flag(_OP, "use_shared_memory", use_shared_memory)
         if not timeout >= 0:
-            raise invalid(_OP, "a timeout that is not negative", timeout)
+            raise failed_assertion(_OP, "a timeout that is not negative", timeout)
         if worker_init_fn is not None and not callable(worker_init_fn):
             raise wrong_type(_OP, "a function for worker_init_fn", repr(worker_init_fn))
         self.timeout = timeout

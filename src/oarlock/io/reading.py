@@ -49,11 +49,12 @@ class Reader:
     def read(self, request: Any) -> Any:
         """The batch for `request`, or `Exhausted`."""
         dataset = self.dataset
+        samples: Any
         if isinstance(dataset, IterableDataset):
-            if request and self._batch_size is None:
+            if request:
                 self._stream = iter(dataset)
-            elif request and self._batch_size is not None:
-                self._stream = batches_of(dataset, self._batch_size, self._drop_last)
+                if self._batch_size is not None:
+                    self._stream = batches_of(self._stream, self._batch_size, self._drop_last)
             if (samples := next(self._stream, Exhausted)) is Exhausted:
                 return Exhausted
         elif self._batch_sampler is None:
