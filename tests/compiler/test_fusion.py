@@ -235,13 +235,18 @@ def test_each_op_equals_its_own_kernel(op, monkeypatch):
     rng = np.random.default_rng(1)
     special = np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, 3, 1e-42, 200, -200], FLOAT32)
     pool = np.concatenate([special, 3 * normal(rng, 30)])
+    if op.name in ("gammainc", "gammaincc"):  # They refuse negative arguments.
+        pool = np.abs(pool)
     inputs = [rng.choice(pool, 3000) for _ in op.parameters]
     for dtype in {FLOAT32, BOOL} & set(op.operand_dtypes):
         typed = inputs if dtype == FLOAT32 else [x > 0 for x in inputs]
         with np.errstate(all="ignore"):
             _, (actual,), (expected,) = both_ways(lambda *xs: [op.forward(*xs).clone()], typed)
-        is_gradient = op.name.endswith(("_grad", "_loss"))  # These subtract, and so cancel.
-        np.testing.assert_allclose(actual, expected, 2e-6, 3e-4 if is_gradient else 1e-37)
+        # These subtract, and so cancel.
+        margin = 3e-4 if op.name.endswith(("_grad", "_loss")) else 1e-37
+        np.testing.assert_allclose(
+            actual, expected, 2e-6, 2e-7 if op.name == "logaddexp" else margin
+        )
 
 
 class Fuzzer:

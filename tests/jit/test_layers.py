@@ -1,6 +1,7 @@
 """Models: every way of reaching a sublayer's methods, and the state that layers keep."""
 
 import copy
+import importlib
 import types
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 
 import oarlock as paddle
 from oarlock import nn
+from oarlock.compat.paths import PUBLIC_MODULES
 from oarlock.incubate.operators import ResNetUnit
+from oarlock.jit.selection import is_converted_class
 from oarlock.static import InputSpec
 from tests.jit.support import Traces, assert_same, check, outcome, tensor
 
@@ -231,3 +234,14 @@ def test_a_forward_that_takes_other_keywords_is_watched_like_any_other():
     conv.bias = nn.Parameter(paddle.full([1], 5.0))
     conv._stride = [2, 2]
     assert converted(x).tolist() == conv(x).tolist()
+
+
+def test_every_public_layer_class_is_rewritten():
+    """Otherwise a trace would not see it read its attributes, and would go stale."""
+    modules = map(importlib.import_module, PUBLIC_MODULES.values())
+    members = [member for module in modules for member in vars(module).values()]
+    layers = {each for each in members if isinstance(each, type) and issubclass(each, nn.Layer)}
+    classes = {base for layer in layers for base in layer.__mro__ if issubclass(base, nn.Layer)}
+    assert {each for each in classes if not is_converted_class(each)} == {
+        paddle.jit.TranslatedLayer
+    }

@@ -62,3 +62,8 @@ def test_numbers_alone_under_a_float16_default():
         assert paddle.where(paddle.to_tensor([True]), 1.0, -1e9).tolist() == [1]
     finally:
         paddle.set_default_dtype("float32")
+
+
+def test_bitwise_functions_still_take_a_name_by_position():
+    x = paddle.to_tensor([6])
+    assert paddle.bitwise_and(x, x - 3, "name").item() == 2 and x.bitwise_not("name").item() == -7

@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OWN_CONVERTED = (
     "oarlock.autograd.grad_mode",
     "oarlock.distributed.data_parallel",
+    "oarlock.incubate.nn",
     "oarlock.incubate.operators",
     "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",
@@ -25,6 +26,7 @@ _OWN_CONVERTED = (
     "oarlock.nn.layers",
     "oarlock.nn.utils.reparametrizing",
     "oarlock.vision.models",
+    "oarlock.vision.ops.conv_block",
     "oarlock.vision.ops.layers",
     "oarlock.vision.transforms.base",
     "oarlock.vision.transforms.colouring",

@@ -26,13 +26,13 @@ def bitwise_and(
     x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """The bits that are set in both of `x` and `y`."""
-    return delivered("bitwise_and", comparison.bitwise_and(x, y), out)
+    return _delivered("bitwise_and", comparison.bitwise_and(x, y), out)
 
 
 @method
 def bitwise_or(x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """The bits that are set in either of `x` and `y`."""
-    return delivered("bitwise_or", comparison.bitwise_or(x, y), out)
+    return _delivered("bitwise_or", comparison.bitwise_or(x, y), out)
 
 
 @method
@@ -40,13 +40,13 @@ def bitwise_xor(
     x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """The bits that are set in exactly one of `x` and `y`."""
-    return delivered("bitwise_xor", comparison.bitwise_xor(x, y), out)
+    return _delivered("bitwise_xor", comparison.bitwise_xor(x, y), out)
 
 
 @method
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """Each element with every bit flipped."""
-    return delivered("bitwise_not", comparison.bitwise_not(x), out)
+    return _delivered("bitwise_not", comparison.bitwise_not(x), out)
 
 
 @method
@@ -83,3 +83,8 @@ def bitwise_right_shift(
 bitwise_invert_ = in_place_twin(bitwise_invert)
 bitwise_left_shift_ = in_place_twin(bitwise_left_shift)
 bitwise_right_shift_ = in_place_twin(bitwise_right_shift)
+
+
+def _delivered(op: str, result: Tensor, out: Tensor | str | None) -> Tensor:
+    """Programs written for Oarlock's first release may give a name where `out` stands."""
+    return delivered(op, result, None if isinstance(out, str) else out)
