@@ -6,7 +6,7 @@ else a tensor is the pair `(name, array)`. bfloat16 travels as uint16.
 
 from __future__ import annotations
 
-import pickle
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.serialization.safe_pickle import is_plain
+from oarlock.serialization.source import CHUNK_BYTES, Unreadable
 from oarlock.serialization.tree import Route, TooDeep, contains, map_leaves
 
 _NAME_TABLE = "StructuredToParameterName@@"
@@ -33,7 +34,7 @@ def to_plain(obj: Any) -> Any:
         if not _is_state_dict(obj):
             return map_leaves(obj, _plain_leaf)
         names = {key: value.name for key, value in obj.items() if isinstance(value, Tensor)}
-        arrays = {key: _array_of(value) if key in names else value for key, value in obj.items()}
+        arrays = {key: array_of(value) if key in names else value for key, value in obj.items()}
         return map_leaves({**arrays, _NAME_TABLE: names}, _plain_leaf)
     except TooDeep as error:
         raise ValueError(f"save: {error}") from None
@@ -48,7 +49,7 @@ def _is_state_dict(obj: Any) -> bool:
     )
 
 
-def _array_of(tensor: Tensor) -> Array:
+def array_of(tensor: Tensor) -> Array:
     if not isinstance(tensor._data, np.ndarray):
         raise unsupported("save", "a tensor that is being traced")
     # A new array object each time, so that tied weights load as separate tensors.
@@ -57,7 +58,7 @@ def _array_of(tensor: Tensor) -> Array:
 
 def _plain_leaf(item: Any, route: Route) -> Any:
     if isinstance(item, Tensor):
-        return item.name, _plain_leaf(_array_of(item), route)
+        return item.name, _plain_leaf(array_of(item), route)
     if isinstance(item, Size):
         return list(item)
     if isinstance(item, ElementCount):
@@ -104,9 +105,19 @@ def from_plain(tree: Any, *, return_numpy: bool, keep_name_table: bool) -> Any:
         names = tree[_NAME_TABLE] if keep_name_table else tree.pop(_NAME_TABLE)
         return {key: restore(x, names[key]) if key in names else x for key, x in tree.items()}
     # Bare arrays become tensors only in a file that marks none of its arrays as tensors.
-    if contains(tree, _is_named_array):
-        return map_leaves(tree, restore_pair, _is_named_array)
-    return map_leaves(tree, lambda item, route: restore(item))
+    try:
+        if contains(tree, _is_named_array):
+            return map_leaves(tree, restore_pair, _is_named_array)
+        return map_leaves(tree, lambda item, route: restore(item))
+    except TooDeep as error:
+        raise Unreadable(f"its {error}") from None
+
+
+def from_exact(array: Array, *, return_numpy: bool) -> Tensor | Array:
+    """An array of a format that has bfloat16 of its own, so that its uint16 means integers."""
+    if return_numpy:
+        return array.view(np.uint16) if array.dtype == dtypes.BFLOAT16 else array
+    return wrap(array.view(dtypes.numpy_dtype(array.dtype))) if array.dtype in dtypes.ANY else array
 
 
 def _is_named_array(item: Any) -> bool:
@@ -123,6 +134,35 @@ def _join_slices(state: dict[Any, Any]) -> None:
     try:
         for key, entry in state.pop(_SLICE_TABLE).items():
             slices = [state.pop(part) for part in entry["slices"]]
-            state[key] = np.concatenate(slices).reshape(entry["OriginShape"])
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise pickle.UnpicklingError(f"its table of sliced arrays is damaged ({error})") from None
+            # Otherwise a small file could list one array as a great many slices.
+            if len(set(map(id, slices))) != len(slices) or len({x.dtype for x in slices}) != 1:
+                raise ValueError("slices repeat, or differ in dtype")
+            state[key] = _joined(slices).reshape(entry["OriginShape"])
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise Unreadable(f"its table of sliced arrays is damaged ({error!s:.200})") from None
+
+
+def _joined(slices: list[Array]) -> Array:
+    """Empties `slices`. Each shrinks as it is copied, so that no gigabyte is held twice."""
+    dtype = slices[0].dtype
+    joined = np.empty(sum(x.nbytes for x in slices), np.uint8)
+    stop = len(joined)
+    while slices:
+        memory = _bytes_of(slices.pop())
+        start = stop - len(memory)
+        while stop > start:
+            kept = max(stop - start - CHUNK_BYTES, 0)
+            joined[start + kept : stop] = memory[kept : stop - start]
+            stop = start + kept
+            # NumPy refuses if anything else refers to the memory.
+            with contextlib.suppress(ValueError):
+                memory.resize(kept)
+    return joined.view(dtype)
+
+
+def _bytes_of(array: Array) -> Array:
+    """The array that owns the bytes, if it is a plain run of them."""
+    owner = array.base
+    if isinstance(owner, np.ndarray) and (owner.dtype, owner.shape) == (np.uint8, (array.nbytes,)):
+        return owner
+    return array.ravel().view(np.uint8)

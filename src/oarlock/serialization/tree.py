@@ -14,7 +14,7 @@ _MAPPINGS = frozenset({dict, OrderedDict})
 _COLLECTIONS = frozenset({list, tuple, set, frozenset})
 
 # Well inside Python's recursion limit. It also ends the walk of a container that holds itself.
-_MAX_DEPTH = 100
+MAX_DEPTH = 100
 
 
 class TooDeep(ValueError):
@@ -36,8 +36,8 @@ def map_leaves(
         if type(item) in SCALARS:
             return item
         if id(item) not in done:
-            if len(route) > _MAX_DEPTH:
-                raise TooDeep(f"containers hold themselves or nest over {_MAX_DEPTH} deep")
+            if len(route) > MAX_DEPTH:
+                raise TooDeep(f"containers hold themselves or nest over {MAX_DEPTH} deep")
             done[id(item)] = rebuild(item, route)
         return done[id(item)]
 
@@ -46,8 +46,7 @@ def map_leaves(
         if kind in _MAPPINGS:
             return kind(
                 (visit(key, (*route, key)), visit(value, (*route, key)))
-                # Not `item.items()`: a pickle can set that attribute on an OrderedDict.
-                for key, value in kind.items(item)
+                for key, value in item.items()
             )
         if kind in _COLLECTIONS and not is_leaf(item):
             return kind(visit(value, (*route, index)) for index, value in enumerate(item))

@@ -7,10 +7,9 @@ import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import NumpyDType
+from oarlock.serialization import json_text
 
 T = TypeVar("T")
 
@@ -44,13 +43,7 @@ def malformed(needs: str, got: object) -> FormatError:
 
 def parse(text: bytes) -> Any:
     """JSON's value. The depth is measured first, because the parser recurses on the C stack."""
-    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    characters = np.frombuffer(b"".join(unescaped.split(b'"')[::2]), np.uint8)
-    steps = np.zeros(256, np.int8)
-    steps[list(b"[{")], steps[list(b"]}")] = 1, -1
-    at_most(
-        MOST_JSON_DEPTH, "levels of nesting", steps[characters].cumsum(dtype="i4").max(initial=0)
-    )
+    at_most(MOST_JSON_DEPTH, "levels of nesting", json_text.depth(text))
     try:
         return json.loads(text.decode())
     except ValueError as error:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import pickle
 from typing import Any
 
 import numpy as np
 
 from oarlock.foundation.dtypes import Array
 from oarlock.serialization import safe_pickle
+from oarlock.serialization.source import Unreadable
 from oarlock.vision.datasets.published import PathLike, PublishedDataset, Transform
 
 __all__ = ["Cifar10", "Cifar100"]
@@ -49,7 +49,7 @@ class Cifar10(PublishedDataset):
         needs = f"rows of 3072 bytes and their labels in {name}"
         try:
             batch = safe_pickle.read(io.BytesIO(pickled))
-        except pickle.UnpicklingError as error:
+        except Unreadable as error:
             raise self._refusal(self.data_file, needs, error) from error
         items = batch.items() if isinstance(batch, dict) else ()
         fields = {key.decode("latin1") if isinstance(key, bytes) else key: v for key, v in items}
