@@ -19,6 +19,14 @@ from oarlock.nn.state import convert
 from oarlock.optimizer import Optimizer
 
 _OP = "decorate"
+_NORMS = (
+    _Normalization,
+    nn.LayerNorm,
+    nn.GroupNorm,
+    nn.InstanceNorm1D,
+    nn.InstanceNorm2D,
+    nn.InstanceNorm3D,
+)
 
 
 def decorate(
@@ -68,7 +76,7 @@ def _listed(given: Any, *kinds: type) -> list[Any]:
 
 
 def _without(layers: list[Layer], excluded: list[Any]) -> list[Layer]:
-    kinds = (_Normalization, nn.LayerNorm, *(each for each in excluded if isinstance(each, type)))
+    kinds = (*_NORMS, *(each for each in excluded if isinstance(each, type)))
     roots = [each for each in excluded if isinstance(each, Layer)]
     chosen = {layer for root in roots for layer in root.sublayers(include_self=True)}
     return [layer for layer in layers if layer not in chosen and not isinstance(layer, kinds)]

@@ -34,7 +34,7 @@ _COSTS_BY_NAME: dict[str, _Cost] = {
     **dict.fromkeys(["ReLU", "ReLU6", "Dropout"], lambda *_: 0),
     "Linear": lambda layer, x, y: layer.weight.shape[0],
 }
-_COSTS = {getattr(nn, name): cost for name, cost in _COSTS_BY_NAME.items() if hasattr(nn, name)}
+_COSTS = {getattr(nn, name): cost for name, cost in _COSTS_BY_NAME.items()}
 
 
 def flops(

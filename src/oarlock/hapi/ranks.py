@@ -1,29 +1,37 @@
-"""What `Model` needs to know of the other processes of a job."""
+"""What `Model` needs from the other processes of a job."""
 
 from __future__ import annotations
 
-import os
-
+from oarlock import distributed
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.errors import unsupported
 from oarlock.nn.layer import Layer
+from oarlock.tensor import concat, to_tensor
 
 
 def count() -> int:
-    return int(os.environ.get("PADDLE_TRAINERS_NUM", "1"))
+    return distributed.get_world_size()
 
 
 def is_first() -> bool:
-    return int(os.environ.get("PADDLE_TRAINER_ID", "0")) == 0
+    return distributed.get_rank() == 0
 
 
 def replicated(network: Layer) -> Layer:
     """What to call so that gradients are averaged over the ranks."""
-    if count() > 1:
-        raise unsupported("Model", "a job of several processes")
-    return network
+    if count() == 1 or isinstance(network, distributed.DataParallel):
+        return network
+    distributed.init_parallel_env()
+    return distributed.DataParallel(network)
 
 
 def joined(tensors: list[Tensor]) -> list[Tensor]:
     """Each tensor with the other ranks' rows, in the order of the ranks."""
-    return tensors
+    if count() == 1:
+        return tensors
+    # As objects, since the ranks' batches may differ in length.
+    by_rank: list[list[object]] = []
+    distributed.all_gather_object(by_rank, [tensor.numpy() for tensor in tensors])
+    return [
+        concat([to_tensor(part) if own.ndim else to_tensor(part).unsqueeze(0) for part in parts])
+        for own, parts in zip(tensors, zip(*by_rank, strict=True), strict=True)
+    ]
