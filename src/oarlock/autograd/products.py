@@ -28,7 +28,7 @@ def jvp(func: Callable[..., Any], xs: Tensors, v: OptionalTensors = None) -> tup
     result, inputs, outputs = _evaluate("jvp", func, xs)
     tangents = gradient_list("jvp", "v", v, inputs)
     # The backward pass is linear in its seeds, and its own gradient is the product wanted.
-    seeds = [_new_variable("jvp", zeros_like(y)) for y in outputs]
+    seeds = [new_variable("jvp", zeros_like(y)) for y in outputs]
     products = gradients_or_zeros(gradients_or_zeros(outputs, inputs, seeds), seeds, tangents)
     return result, _shaped_like(result, products)
 
@@ -51,12 +51,12 @@ def _evaluate(
     if not callable(func):
         raise wrong_type(op, "a function", type(func).__name__)
     # Copies, so that equal or related arguments still get a partial derivative each.
-    inputs = [_new_variable(op, clone(x)) for x in tensor_list(op, "xs", xs)]
+    inputs = [new_variable(op, clone(x)) for x in tensor_list(op, "xs", xs)]
     result = func(*map(clone, inputs))
     return result, inputs, tensor_list(op, "the function's result", result)
 
 
-def _new_variable(op: str, x: Tensor) -> Tensor:
+def new_variable(op: str, x: Tensor) -> Tensor:
     if x._data.dtype not in FLOATING:
         raise wrong_type(op, "floating inputs and outputs", x._data.dtype)
     x.stop_gradient = False
