@@ -99,3 +99,18 @@ def test_matrix_exp_of_large_and_spoiled_matrices():
     large, spoiled = linalg.matrix_exp(oarlock.to_tensor(x)).numpy()
     np.testing.assert_allclose(large, scipy.linalg.expm(x[0]))
     assert np.isnan(spoiled).all()
+
+
+def test_a_saved_program_differentiates_decompositions_at_any_batch_size(tmp_path):
+    def loss(x):
+        u, s, vh = linalg.svd(x)
+        q, r = linalg.qr(x)
+        return (u @ vh * q * q).sum() + linalg.solve(r, s).square().sum()
+
+    spec = oarlock.static.InputSpec([None, 4, 3], "float64")
+    oarlock.jit.save(oarlock.jit.to_static(loss, input_spec=[spec]), str(tmp_path / "loss"))
+    loaded = oarlock.jit.load(str(tmp_path / "loss"))
+    for batch in (2, 3):
+        x = normal(batch, 4, 3)
+        x.stop_gradient = False
+        np.testing.assert_allclose(*(oarlock.grad(f(x), x)[0].numpy() for f in (loaded, loss)))

@@ -38,10 +38,9 @@ def require_square(op: str, x: Tensor) -> None:
 
 
 @method
-@accepts_aliases(input="x", A="x")
-def inverse(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+def inverse(x: Tensor, name: str | None = None) -> Tensor:
     """The inverse of each matrix."""
-    return delivered("inv", ops.inverse(x, True), out)
+    return ops.inverse(x, True)
 
 
 inv = inverse

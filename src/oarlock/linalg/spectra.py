@@ -10,12 +10,13 @@ import numpy as np
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import largest
+from oarlock.foundation.dtypes import real_dtype
 from oarlock.foundation.errors import invalid
 from oarlock.linalg.solving import require_square
 from oarlock.ops import spectra as ops
 from oarlock.ops.comparison import where
 from oarlock.ops.linear_systems import inverse
-from oarlock.ops.matrix_rules import adjoint, matrix_sizes, real_dtype, scale_columns
+from oarlock.ops.matrix_rules import adjoint, matrix_sizes, scale_columns
 from oarlock.ops.memory import zeros
 from oarlock.tensor.arguments import Number, as_dtype, delivered, dtype_of, scalar
 from oarlock.tensor.binding import method

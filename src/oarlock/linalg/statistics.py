@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import smallest
-from oarlock.foundation.dtypes import COMPLEX, FLOAT64, INEXACT
+from oarlock.foundation.dtypes import COMPLEX, FLOAT64, INEXACT, real_dtype
 from oarlock.foundation.errors import invalid
 from oarlock.ops.factorizations import qr
-from oarlock.ops.matrix_rules import adjoint, matrix_sizes, real_dtype, real_part, transposed
+from oarlock.ops.matrix_rules import adjoint, matrix_sizes, real_part, transposed
 from oarlock.ops.memory import broadcast, full
 from oarlock.ops.random import random_normal
 from oarlock.ops.shape_rules import require_dtype

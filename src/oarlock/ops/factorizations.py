@@ -10,16 +10,10 @@ from oarlock.foundation.dims import smallest
 from oarlock.foundation.dtypes import INT32, INT64, INTEGER, NumpyDType
 from oarlock.foundation.errors import invalid
 from oarlock.ops.comparison import where
+from oarlock.ops.complex_numbers import conjugated
 from oarlock.ops.joining import concat
 from oarlock.ops.linear_systems import triangular_solve
-from oarlock.ops.matrix_rules import (
-    adjoint,
-    conjugated,
-    identity,
-    matrix_sizes,
-    on_diagonal,
-    square_type,
-)
+from oarlock.ops.matrix_rules import adjoint, identity, matrix_sizes, on_diagonal, square_type
 from oarlock.ops.memory import cast, count, zeros
 from oarlock.ops.shape_rules import require_dtype
 

@@ -11,16 +11,15 @@ from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import smallest
-from oarlock.foundation.dtypes import COMPLEX, INT32, Array
+from oarlock.foundation.dtypes import COMPLEX, INT32, Array, real_dtype
 from oarlock.foundation.errors import invalid
+from oarlock.ops.complex_numbers import conjugated
 from oarlock.ops.joining import concat
 from oarlock.ops.matrix_rules import (
     LAPACK_DTYPES,
     adjoint,
     as_scalars,
-    conjugated,
     matrix_sizes,
-    real_dtype,
     square_type,
     transposed,
 )

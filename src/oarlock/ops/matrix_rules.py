@@ -7,14 +7,13 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import (
     COMPLEX,
-    COMPLEX64,
-    COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT64,
     NumpyDType,
 )
 from oarlock.foundation.errors import invalid
+from oarlock.ops.complex_numbers import conjugated
 from oarlock.ops.memory import cast, count
 from oarlock.ops.shape_rules import require_dtype
 from oarlock.ops.views import transpose
@@ -36,14 +35,6 @@ def square_type(op: str, x: Typed) -> TensorType:
     if rows != columns:
         raise invalid(op, "square matrices", list(x.shape))
     return TensorType(x.shape, x.dtype)
-
-
-def real_dtype(dtype: NumpyDType) -> NumpyDType:
-    return {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(dtype, dtype)
-
-
-def conjugated(x: Tensor) -> Tensor:
-    return x.conj() if x._data.dtype in COMPLEX else x
 
 
 def real_part(x: Tensor) -> Tensor:

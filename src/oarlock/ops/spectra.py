@@ -11,16 +11,22 @@ from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import smallest
-from oarlock.foundation.dtypes import COMPLEX, COMPLEX64, COMPLEX128, FLOAT32, NumpyDType
+from oarlock.foundation.dtypes import (
+    COMPLEX,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    NumpyDType,
+    real_dtype,
+)
 from oarlock.ops.comparison import where
+from oarlock.ops.complex_numbers import conjugated
 from oarlock.ops.factorizations import thinned
 from oarlock.ops.linear_systems import solve
 from oarlock.ops.matrix_rules import (
     adjoint,
-    conjugated,
     matrix_sizes,
     on_diagonal,
-    real_dtype,
     real_part,
     scale_columns,
     square_type,
