@@ -68,6 +68,7 @@ _LAZY: dict[str, str] = {
     "hapi": "oarlock.hapi",
     "summary": "oarlock.hapi:summary",
     "device": "oarlock.compat.served.device",
+    "distribution": "oarlock.distribution",
     "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
