@@ -1,0 +1,1 @@
+"""What `oarlock inspect` prints for each kind of file."""
