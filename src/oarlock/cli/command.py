@@ -107,6 +107,9 @@ def _parse(words: list[str]) -> dict[str, object]:
     explain = command("explain", "print an op's declaration and the source generated from it")
     explain.add_argument("name", nargs="?", metavar="OP", help="leave it out to list the ops")
 
+    inspect = command("inspect", "list what a checkpoint, a model or a run directory holds")
+    inspect.add_argument("path", type=Path, metavar="FILE")
+
     command("info", "show versions, the CPU, threads and the kernel cache")
 
     # What follows `run` belongs to the program, and argparse would interpret some of it.
