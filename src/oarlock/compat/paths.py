@@ -12,7 +12,6 @@ _TABLE: dict[str, list[str]] = {
         "paddle.autograd.saved_tensors_hooks",
     ],
     "oarlock.amp": ["paddle.amp.grad_scaler"],
-    "oarlock.autograd": ["paddle.autograd.autograd", "paddle.autograd.backward_mode"],
     "oarlock.autograd.py_layer": [],
     "oarlock.distributed": [
         "paddle.distributed.collective",
@@ -64,10 +63,6 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.extend": [],
     "oarlock.fft": [],
     "oarlock.callbacks": [],
-    "oarlock.distributed": [],
-    "oarlock.distributed.fleet": [],
-    "oarlock.distributed.fleet.utils": ["paddle.distributed.fleet.recompute"],
-    "oarlock.extend": [],
     "oarlock.hapi": ["paddle.hapi.dynamic_flops", "paddle.hapi.model", "paddle.hapi.model_summary"],
     "oarlock.hapi.callbacks": [],
     "oarlock.incubate": [],
@@ -94,7 +89,6 @@ _TABLE: dict[str, list[str]] = {
         "paddle.jit.translated_layer",
     ],
     "oarlock.linalg": [],
-    "oarlock.jit": ["paddle.jit.api", "paddle.jit.translated_layer"],
     "oarlock.metric": ["paddle.metric.metrics"],
     "oarlock.nn": [
         "paddle.nn.decode",
