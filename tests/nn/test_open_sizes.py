@@ -11,7 +11,9 @@ from tests.jit.support import check, tensor
 
 
 def warped(x):
-    theta = paddle.to_tensor([[0.9, 0.2, 0.1], [-0.3, 1.2, 0.0]]).expand([x.shape[0], 2, 3])
+    theta = paddle.to_tensor([[0.9, 0.2, 0.1], [-0.3, 1.2, 0.0]], x.dtype).expand(
+        [x.shape[0], 2, 3]
+    )
     grid = F.affine_grid(theta, x.shape, align_corners=False)
     return F.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
 
@@ -53,6 +55,7 @@ LAYERS = {
 def test_one_trace_serves_every_size(name):
     rank, make = LAYERS[name]
     layer, generator = make(), np.random.default_rng(0)
+    layer = layer.double() if isinstance(layer, nn.Layer) else layer
     shapes = [(2, 4, 5, 6, 4), (1, 4, 8, 3, 5), (3, 4, 3, 4, 3)]
-    calls = [tensor(generator.normal(size=shape[: rank + 2]), "float32") for shape in shapes]
-    check(layer, *calls, input_spec=[InputSpec([None, 4, *[None] * rank])])
+    calls = [tensor(generator.normal(size=shape[: rank + 2])) for shape in shapes]
+    check(layer, *calls, input_spec=[InputSpec([None, 4, *[None] * rank], "float64")])

@@ -10,7 +10,8 @@ from oarlock.ops.views import reshaped, transpose
 
 def in_plane(sizes: Extent, filler: int) -> Pair:
     """The entries for the height and the width. A signal's height gets `filler`."""
-    return (filler, *sizes)[-2:]
+    height, width = (filler, *sizes)[-2:]
+    return height, width
 
 
 def as_row(signals: Tensor, channels_last: bool = False) -> Tensor:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias, cast
 
 from oarlock.core.tensor import Tensor
 from oarlock.core.views import Step
 from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.errors import failed_assertion, invalid
-from oarlock.ops.joining import concat
+from oarlock.ops.borders import Style, add_borders
 from oarlock.ops.memory import broadcast, clone
-from oarlock.ops.size_checks import exceeds
 from oarlock.ops.views import Span, select, write_view
 from oarlock.tensor.arguments import Ints, accepts_aliases, integers, scalar, shape_of
 
@@ -50,9 +49,8 @@ def pad(
     if mode == "constant":
         out = _pad_with_constant(x, added, value)
     else:
-        out = x
-        for axis, (before, after) in added.items():
-            out = _pad_with_own_elements(out, axis, before, after, mode)
+        before, after = zip(*(added.get(axis, (0, 0)) for axis in range(len(shape))), strict=True)
+        out = add_borders(x, before, after, cast(Style, mode))
     if all(map(same, added.values(), widths.values())):
         return out
     kept = {
@@ -96,34 +94,3 @@ def _pad_with_constant(x: Tensor, widths: _Widths, value: float) -> Tensor:
     canvas = broadcast(fill, tuple(map(sum, sides)))
     interior = tuple(Span(before, size) for size, before, _ in sides)
     return write_view(canvas, x, (Step("select", (interior,)),))
-
-
-def _pad_with_own_elements(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
-    shape = x._data.shape
-    size = shape[axis]
-    adds_nothing = same(before + after, 0)
-    least_size = largest(before, after) + 1 if mode == "reflect" else 1
-    if not adds_nothing and exceeds("pad", least_size, size):
-        needs = "amounts smaller than the axis" if mode == "reflect" else "an axis with elements"
-        raise invalid("pad", f"{needs} in mode {mode!r}", f"{[before, after]} for a size of {size}")
-
-    def part(start: int, length: int, step: int = 1) -> Tensor:
-        span = Span(start, length, step)
-        return select(x, tuple(span if other == axis else None for other in range(len(shape))))
-
-    def repeated(position: int, times: int) -> Tensor:
-        return broadcast(part(position, 1), (*shape[:axis], times, *shape[axis + 1 :]))
-
-    def parts() -> Iterator[Tensor]:
-        if adds_nothing:
-            yield x
-        elif mode == "reflect":
-            yield from (part(before, before, -1), x, part(size - 2, after, -1))
-        elif mode == "replicate":
-            yield from (repeated(0, before), x, repeated(size - 1, after))
-        else:
-            yield part(size - before % size, before % size)
-            yield from [x] * (before // size + 1 + after // size)
-            yield part(0, after % size)
-
-    return concat(list(parts()), axis)
