@@ -70,6 +70,34 @@ eager(parameter_dict, MODEL, each(False, True))
 eager(lambda x: nn.ParameterDict().__setitem__("a", x), normal(2))
 
 
+def edited(kind, edit):
+    held = getattr(nn, kind)()
+    held.extend([nn.ReLU(), nn.Tanh(), nn.Sigmoid()])
+    edit(held)
+    return repr(held), len(held)
+
+
+def hooked(model, x):
+    model.register_forward_pre_hook(lambda _, inputs: inputs[0] * 2)
+    model.register_forward_hook(lambda _, inputs, out: out + 1)
+    model.register_forward_post_hook(lambda _, inputs, out: out * 3, prepend=True)
+    model.register_forward_post_hook(lambda _, inputs, out: out * 0).remove()
+    return model(x)
+
+
+LISTS = each("Sequential", "LayerList")
+eager(edited, LISTS, lambda held: held.insert(1, nn.Identity()))
+eager(edited, LISTS, lambda held: held.append(held[1:]))
+eager(edited, LISTS, lambda held: held.__setitem__(0, held[-1]))
+eager(edited, LISTS, lambda held: held.__delitem__(1))
+eager(edited, LISTS, lambda held: held[3])
+eager(edited, "ModuleList", lambda held: held.pop(slice(0, 2)))
+eager(lambda m: repr(nn.LayerDict({"b": m[0], "a": m[1]})), MODEL)
+eager(lambda m: nn.ParameterList(m.parameters()).state_dict(), MODEL)
+eager(lambda m: m.astype(), MODEL)
+check.using(static=False)(hooked, MODEL, normal(2, 3))
+
+
 def filled(name, shape, *arguments):
     initializer = getattr(nn.initializer, name)(*arguments)
     return paddle.create_parameter(shape, "float32", default_initializer=initializer)

@@ -12,7 +12,8 @@ from oarlock.distributed.buckets import LARGEST_BUCKET
 from oarlock.distributed.groups import Group
 from oarlock.distributed.synchronizer import Synchronizer
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
-from oarlock.nn.layer import Layer, StateDict
+from oarlock.nn.layer import Layer
+from oarlock.nn.layer_saving import StateDict
 from oarlock.nn.state import Mismatches
 from oarlock.tensor.arguments import number
 

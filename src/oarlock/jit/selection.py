@@ -23,6 +23,7 @@ _OWN_CONVERTED = (
     "oarlock.nn.layer",
     "oarlock.nn.layer_conversion",
     "oarlock.nn.layer_module_methods",
+    "oarlock.nn.layer_saving",
     "oarlock.nn.layers",
     "oarlock.nn.utils.reparametrizing",
     "oarlock.vision.models",

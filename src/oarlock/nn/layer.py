@@ -4,37 +4,35 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, Self, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
 
 from oarlock.core.tensor import Tensor
-from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.nn import hooks
 from oarlock.nn.hooks import Hook, HookRemoveHelper, Hooks
 from oarlock.nn.initializer import Initializer
 from oarlock.nn.layer_conversion import Conversion
 from oarlock.nn.layer_helper import LayerHelper
-from oarlock.nn.layer_module_methods import ModuleMethods, accepts_module_arguments
+from oarlock.nn.layer_module_methods import ModuleMethods
+from oarlock.nn.layer_saving import Saving
 from oarlock.nn.members import Members
 from oarlock.nn.naming import snake_case, unique_name
 from oarlock.nn.parameter import AttrLike, Parameter, new_parameter
-from oarlock.nn.state import Loading, Mismatches
 from oarlock.ops.memory import full
 from oarlock.tensor.arguments import Ints, accepts_aliases
 from oarlock.tensor.devices import Device, require_cpu
 
 L = TypeVar("L", bound="Layer | None")
 P = TypeVar("P", bound="Parameter | None")
-StateDict: TypeAlias = MutableMapping[str, Tensor]
 
 # The attributes that hold a layer's members, under Paddle's names, and what each one takes.
 _TABLES = {"_parameters": "Parameter", "_sub_layers": "Layer", "_buffers": "Tensor"}
 
 
-class Layer(Conversion, ModuleMethods):
+class Layer(Saving, Conversion, ModuleMethods):
     """A function with state. Subclass it, assign its parts in `__init__`, and write `forward`.
 
     A `Parameter` or a `Layer` assigned to an attribute is registered as one, and any other tensor
@@ -383,94 +381,6 @@ class Layer(Conversion, ModuleMethods):
             parameter.stop_gradient = not requires_grad
         return self
 
-    # Saving and loading
-
-    @accepts_module_arguments
-    def state_dict(
-        self,
-        destination: StateDict | None = None,
-        include_sublayers: bool = True,
-        structured_name_prefix: str = "",
-        use_hook: bool = True,
-        keep_vars: bool = True,
-    ) -> StateDict:
-        """The parameters and persistable buffers themselves, not copies, by dotted name."""
-        return self._state_dict_impl(
-            destination, include_sublayers, structured_name_prefix, False, use_hook, keep_vars
-        )
-
-    def to_static_state_dict(
-        self,
-        destination: StateDict | None = None,
-        include_sublayers: bool = True,
-        structured_name_prefix: str = "",
-        use_hook: bool = True,
-        keep_vars: bool = True,
-    ) -> StateDict:
-        """`state_dict`, with the buffers that are not persistable too."""
-        return self._state_dict_impl(
-            destination, include_sublayers, structured_name_prefix, True, use_hook, keep_vars
-        )
-
-    def _state_dict_impl(
-        self,
-        destination: StateDict | None = None,
-        include_sublayers: bool = True,
-        structured_name_prefix: str = "",
-        include_non_persistable_buffer: bool = False,
-        use_hook: bool = True,
-        keep_vars: bool = True,
-    ) -> StateDict:
-        state: StateDict = OrderedDict() if destination is None else destination
-        everything = include_non_persistable_buffer
-        transient = () if everything else self._non_persistable_buffer_names_set
-        buffers = [entry for entry in self._buffers.items() if entry[0] not in transient]
-        for name, tensor in (*self._parameters.items(), *buffers):
-            if tensor is not None:
-                state[structured_name_prefix + name] = tensor if keep_vars else detach(tensor)
-        for name, layer in self._sub_layers.items() if include_sublayers else ():
-            if layer is not None:
-                # As in Paddle, a sublayer's own override of `state_dict` plays no part.
-                prefix = f"{structured_name_prefix}{name}."
-                layer._state_dict_impl(state, True, prefix, everything, use_hook, keep_vars)
-        for hook in list(self._state_dict_hooks.values()) if use_hook else ():
-            if (replacement := hook.function(state)) is not None:
-                state = replacement
-        return state
-
-    def register_state_dict_hook(self, hook: Callable[..., Any]) -> HookRemoveHelper:
-        """Call `hook(state)` at the end of `state_dict`. A result replaces the dict."""
-        return hooks.register("register_state_dict_hook", self._state_dict_hooks, Hook(hook))
-
-    def set_state_dict(
-        self, state_dict: Mapping[str, Any], use_structured_name: bool = True
-    ) -> tuple[list[str], list[str]]:
-        """Copy in tensors or arrays, and return the missing keys and the unexpected ones.
-
-        An entry that is absent or has another shape is skipped with a warning. Without
-        `use_structured_name`, the keys are the parameters' own names.
-        """
-        targets = Layer.state_dict(self, use_hook=False)
-        if not use_structured_name:
-            targets = {tensor.name: tensor for tensor in targets.values()}
-        loading = Loading("set_state_dict", targets, state_dict)
-        loading.commit()
-        return loading.mismatches.missing_keys, loading.mismatches.unexpected_keys
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> Mismatches:
-        """Like `set_state_dict`, but if `strict`, any mismatch raises and nothing is loaded."""
-        if assign:
-            raise unsupported("load_state_dict", "assign=True")
-        loading = Loading("load_state_dict", Layer.state_dict(self, use_hook=False), state_dict)
-        if strict and any(loading.mismatches):
-            raise RuntimeError(
-                f"load_state_dict: needs the layer's keys and shapes, got {loading.mismatches}"
-            )
-        loading.commit()
-        return loading.mismatches
-
     # Describing
 
     def full_name(self) -> str:
@@ -491,7 +401,6 @@ class Layer(Conversion, ModuleMethods):
         return f"{type(self).__name__}({body})"
 
     # Paddle's other names for the same methods.
-    set_dict = load_dict = set_state_dict
     register_forward_hook = register_forward_post_hook
     create_variable = create_tensor
     get_submodule = get_sublayer

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, DTypeSet
-from oarlock.foundation.errors import unsupported
+from oarlock.foundation.errors import invalid, unsupported
 from oarlock.nn.state import convert
 from oarlock.tensor.devices import Device, require_cpu
 
@@ -32,8 +32,10 @@ class Conversion:
         require_cpu("to", device)
         return self if dtype is None else self._convert("to", dtype, dtypes.ANY)
 
-    def astype(self, dtype: DTypeLike) -> Self:
+    def astype(self, dtype: DTypeLike | None = None) -> Self:
         """Convert the floating parameters and buffers in place."""
+        if dtype is None:
+            raise invalid("astype", "a dtype", None)
         return self._convert("astype", dtype, dtypes.FLOATING)
 
     def float(self, excluded_layers: LayerTypes = None) -> Self:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -50,9 +51,9 @@ class Dirac(Initializer):
             needs = f"a weight with 3 to 5 axes, whose filters make {self._groups} groups"
             raise failed_assertion("Dirac", needs, list(shape))
         values = np.zeros(shape, dtype)
-        centre = tuple(length // 2 for length in shape[2:])
+        centres: Any = (..., *(length // 2 for length in shape[2:]))
         group = np.eye(shape[0] // self._groups, shape[1])
-        values[(..., *centre)] = np.tile(group, (self._groups, 1))
+        values[centres] = np.tile(group, (self._groups, 1))
         return values
 
 
