@@ -15,14 +15,6 @@ from oarlock.nn.functional.distance import *
 from oarlock.nn.functional.dropouts import *
 from oarlock.nn.functional.embeddings import *
 from oarlock.nn.functional.encoding import *
-from oarlock.nn.functional.fractional_pooling import *
-from oarlock.nn.functional.gating import *
-from oarlock.nn.functional.layer_normalization import *
-from oarlock.nn.functional.loss import *
-from oarlock.nn.functional.normalization import *
-from oarlock.nn.functional.padding import *
-from oarlock.nn.functional.pooling import *
-from oarlock.nn.functional.rearranging import *
 from oarlock.nn.functional.flash_attention import (
     flash_attention_v3_varlen as flash_attention_v3_varlen,
 )
@@ -31,13 +23,16 @@ from oarlock.nn.functional.flash_attention import (
     flash_attn_varlen_qkvpacked as flash_attn_varlen_qkvpacked,
 )
 from oarlock.nn.functional.flash_attention import flashmask_attention as flashmask_attention
+from oarlock.nn.functional.fractional_pooling import *
 from oarlock.nn.functional.gating import *
 from oarlock.nn.functional.layer_normalization import *
 from oarlock.nn.functional.loss import *
 from oarlock.nn.functional.many_class_losses import *
 from oarlock.nn.functional.margin_losses import *
+from oarlock.nn.functional.normalization import *
 from oarlock.nn.functional.padding import *
 from oarlock.nn.functional.pooling import *
+from oarlock.nn.functional.rearranging import *
 from oarlock.nn.functional.regression_losses import *
 from oarlock.nn.functional.resizing import *
 from oarlock.nn.functional.sampling import *

@@ -19,10 +19,10 @@ from oarlock.nn.layers.embeddings import *
 from oarlock.nn.layers.gating import *
 from oarlock.nn.layers.layer_normalization import *
 from oarlock.nn.layers.loss import *
-from oarlock.nn.layers.normalization import *
-from oarlock.nn.layers.padding import *
 from oarlock.nn.layers.many_class_losses import *
 from oarlock.nn.layers.margin_losses import *
+from oarlock.nn.layers.normalization import *
+from oarlock.nn.layers.padding import *
 from oarlock.nn.layers.pooling import *
 from oarlock.nn.layers.rearranging import *
 from oarlock.nn.layers.rectifiers import *
