@@ -1,5 +1,6 @@
 """Oarlock: runs PaddlePaddle 3 dynamic-graph programs, fast, on a CPU."""
 
+import os as _os
 import typing as _typing
 
 from oarlock import (
@@ -69,6 +70,7 @@ _LAZY: dict[str, str] = {
     "summary": "oarlock.hapi:summary",
     "device": "oarlock.compat.served.device",
     "distribution": "oarlock.distribution",
+    "profiler": "oarlock.profiler",
     "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
@@ -94,3 +96,7 @@ if not _typing.TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})
+
+    # Taken out of the environment, so that the program's children are not profiled too.
+    if _profile_folder := _os.environ.pop("OARLOCK_PROFILE", None):
+        _alias.load("oarlock.profiler.whole_program").profile_until_exit(_profile_folder)

@@ -52,7 +52,13 @@ def _parse(words: list[str]) -> dict[str, object]:
     run = command(
         "run",
         "run a Python program with `import paddle` meaning Oarlock",
-        usage="oarlock run SCRIPT [ARGS ...]\n       oarlock run -m MODULE [ARGS ...]",
+        usage="oarlock run [--profile] SCRIPT [ARGS ...]\n"
+        "       oarlock run [--profile] -m MODULE [ARGS ...]",
+    )
+    run.add_argument(
+        "--profile",
+        action="store_true",
+        help="at exit, print the time by op and kernel, and write a trace into profiler_log/",
     )
 
     launch = command(
@@ -114,12 +120,13 @@ def _parse(words: list[str]) -> dict[str, object]:
 
     # What follows `run` belongs to the program, and argparse would interpret some of it.
     if words[:1] == ["run"] and words[1:2] not in (["-h"], ["--help"]):
-        program = words[1:]
+        profile = words[1:2] == ["--profile"]
+        program = words[1 + profile :]
         if program in ([], ["-m"]):
             run.error("needs a script, or -m and a module")
         if program[0].startswith("-") and not program[0].startswith("-m"):
             run.error(f"{program[0]} is unknown; Python's options go in `python -u -m oarlock run`")
-        return {"command": "run", "program": program}
+        return {"command": "run", "program": program, "profile": profile}
     if words[:1] == ["launch"]:
         start = _start_of_program(words)
         options = vars(parser.parse_args(words[:start]))

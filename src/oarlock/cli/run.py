@@ -9,13 +9,16 @@ from oarlock.cli.errors import CommandError
 from oarlock.compat.environment import aliased_environment
 
 
-def main(program: list[str]) -> None:
+def main(program: list[str], profile: bool = False) -> None:
     """Become `python PROGRAM...`, with the alias.
 
     Replacing this process leaves argv, the path, tracebacks, signals and the exit status to Python.
     """
     command = [sys.executable, *_interpreter_options(), *program]
-    os.execve(sys.executable, command, aliased_environment())
+    environment = aliased_environment()
+    if profile:
+        environment["OARLOCK_PROFILE"] = os.path.abspath("profiler_log")
+    os.execve(sys.executable, command, environment)
 
 
 def _interpreter_options() -> list[str]:

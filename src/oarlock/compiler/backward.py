@@ -17,6 +17,7 @@ from oarlock.core.saved import Saved
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import trace
 from oarlock.foundation.dims import Dim
+from oarlock.foundation.probes import Activity, probed
 
 _MOST_VARIANTS = 16
 
@@ -53,6 +54,7 @@ class Backward:
         """The graph that ran last or, before any has, the one for all the gradients."""
         return self.variant(self._latest).compiled
 
+    @probed(Activity.COMPILING, "compile a backward graph")
     def _compile(self, request: _Request) -> _Variant:
         try:
             graph, gives = self._trace(request)

@@ -20,7 +20,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32
 from oarlock.foundation.windows import Window
-from oarlock.ops.convolution import convolved_shape
+from oarlock.ops.convolution import convolution_flops, convolved_shape
 
 
 def packed_conv2d(
@@ -55,12 +55,19 @@ def _infer_packed(x: Typed, *others: Any) -> TensorType:
     return TensorType(convolved_shape("packed_conv2d", x.shape, *geometry), x.dtype)
 
 
-_PACKED_CONV2D = Op(packed_conv2d, _infer_packed, kernels.packed_conv2d, is_composite=False)
+_PACKED_CONV2D = Op(
+    packed_conv2d,
+    _infer_packed,
+    kernels.packed_conv2d,
+    is_composite=False,
+    flops=lambda out, packing: convolution_flops(out.shape, packing.filter_shape),
+)
 _INPUT_GRAD_PLUS = Op(
     conv2d_input_grad_plus,
     lambda y, weight, x_shape, *others: TensorType(x_shape, y.dtype),
     kernels.conv2d_input_grad_plus,
     is_composite=False,
+    flops=lambda y, weight: convolution_flops(y.shape, weight.shape),
 )
 
 

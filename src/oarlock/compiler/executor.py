@@ -20,7 +20,8 @@ import numpy as np
 from oarlock.backends.cpu import copies
 from oarlock.compiler.rewriting import result_of, steps_of, viewed_roots
 from oarlock.core.graph import Graph, Instruction, Value
-from oarlock.core.op import Kind
+from oarlock.core.linking import link
+from oarlock.core.op import Kind, Op
 from oarlock.foundation.dtypes import Array
 
 Executable: TypeAlias = Callable[..., Any]
@@ -53,6 +54,7 @@ def _compile(writer: _Writer, lines: Iterator[str]) -> Executable:
     exec(compile(source, filename, "exec"), writer.namespace)
     # Left among its own globals, the function would keep the constants until a collection.
     function: Executable = writer.namespace.pop("run")
+    link(function, writer.ops)
     linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None)
     return function
@@ -84,6 +86,8 @@ class _Writer:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.steps = graph, steps_of(graph)
         self.namespace: dict[str, Any] = dict(_RUNTIME)
+        # The globals that `link` fills with kernels.
+        self.ops: dict[str, Op] = {}
         self.names = {value: self.global_for("constant", a) for value, a in graph.constants.items()}
         self.borrowed = {*graph.inputs, *graph.constants}
         self.roots = viewed_roots(graph)
@@ -167,7 +171,8 @@ class _Writer:
             reusable = self.is_expendable(step.arguments[position], step, time)
             arguments[position] = f"{'reuse' if reusable else 'copy'}({arguments[position]})"
         is_plain_name = op.name.isascii() and op.name.isidentifier()
-        kernel = self.global_for(op.name if is_plain_name else "kernel", op.kernel)
+        kernel = self.global_for(op.name if is_plain_name else "kernel", None)
+        self.ops[kernel] = op
         if result_of(step) in self.roots:
             return f"view({kernel}, {', '.join(arguments)})"
         return f"{kernel}({', '.join(arguments)})"

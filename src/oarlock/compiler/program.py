@@ -21,6 +21,7 @@ from oarlock.core.interpreter import (
 )
 from oarlock.core.mode import current_mode
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.foundation.probes import Activity, probed
 from oarlock.ops.memory import clone
 
 # The segments that one call ran.
@@ -35,6 +36,7 @@ class Program:
         self._schedules: dict[Graph, _Schedule] = {}
         self._latest: _Log = {}
 
+    @probed(Activity.PROGRAM, "to_static")
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Outputs share memory with no input, no constant and no other output."""
         if current_policy() is not None:

@@ -15,6 +15,7 @@ from oarlock.core.interpreter import Sizes, interpret
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Shape, Symbol
 from oarlock.foundation.dtypes import NumpyDType
+from oarlock.foundation.probes import Activity, probed
 
 _MOST_SPECIALIZATIONS = 32
 _MOST_COUNTED_SHAPES = 1024
@@ -68,6 +69,7 @@ class Segment:
         earlier = next(self._sightings.get_or_make(shapes, itertools.count))
         return is_first or earlier > self._compiled.evictions
 
+    @probed(Activity.COMPILING, "compile a graph")
     def _compile(self, signature: Signature) -> Inference | Training:
         sizes = dict(zip(self._symbols, signature.sizes, strict=True))
         graph = with_static_sizes(self.graph, signature.types, sizes)

@@ -30,7 +30,7 @@ def accumulate(leaf: Leaf, holder: list[Tensor]) -> None:
         if is_plain and total._edge is None and not current_mode().recording:
             # In place, because a `.grad` that the program holds aliases the accumulator.
             begin_write(total)
-            OPS["add_to"].kernel(total._data, grad._data)
+            OPS["add_to"].launch(total._data, grad._data)
         else:
             leaf.grad = OPS["add"].forward(total, grad)
 
@@ -59,7 +59,7 @@ def rewrite_gradient(leaf: Leaf, values: Array) -> None:
             replace_gradient(leaf, wrap(values))
         else:
             begin_write(held)
-            OPS["write_view"].kernel(held._data, values, ())
+            OPS["write_view"].launch(held._data, values, ())
             leaf.grad = held
 
 

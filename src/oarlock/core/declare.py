@@ -58,6 +58,8 @@ def complete(op: Op, grads: Grads | None) -> None:
         raise TypeError(f"op {op.name}: differentiable_outputs must count some of {op.outputs}")
     if op.is_composite and op.complex_grads is ComplexGrads.HOLOMORPHIC:
         raise TypeError(f"op {op.name}: a composite's body conjugates, so its rules must as well")
+    if op.flops and (unknown := {*parameter_names(op.flops)} - {*op.parameters, *op.outputs}):
+        raise TypeError(f"op {op.name}: flops asks for {sorted(unknown)}, which the op has not")
     if grads is not None:
         op.rules = _rules(op, grads)
     install(op)

@@ -20,6 +20,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Dim, Shape, largest, same
 from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.foundation.probes import Activity, probed
 
 
 def backpropagate(
@@ -107,6 +108,7 @@ class _Run:
                     stack.append(edge)
         return counts
 
+    @probed(Activity.BACKWARD, "backward")
     def execute(self, seeds: Sequence[Tensor], create_graph: bool) -> None:
         if current_policy() is not None:
             with autocasting(None):  # Gradient rules keep to the dtypes that forward chose.

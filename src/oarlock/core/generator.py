@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.core import composites, mode, mutation, operands, saved, views
+from oarlock.core import composites, linking, mode, mutation, operands, saved, views
 from oarlock.core.complex_nodes import Conjugating, RealOnly
 from oarlock.core.junction import Junction
 from oarlock.core.node import Node
@@ -47,7 +47,7 @@ _RUNTIME: dict[str, Any] = {
     "apply_in_place": mutation.apply_in_place,
     "asarray": np.asarray,
     "check_tensors": operands.check_tensors,
-    "copy_of": lambda array: OPS["contiguous"].kernel(array),
+    "copy_of": lambda array: OPS["contiguous"].launch(array),
     "current_mode": mode.current_mode,
     "deliver": mutation.deliver,
     "differentiate_body": composites.differentiate_body,
@@ -72,6 +72,7 @@ def install(op: Op) -> None:
     names = [*op.parameters, *op.outputs]
     if clashes := [name for name in names if name in reserved or names.count(name) > 1]:
         raise TypeError(f"op {op.name}: {clashes} cannot name a parameter or an output")
+    op.launch = linking.current_kernel(op)
     module = _Module(op)
     op.forward = module.function("forward", op.name)
     op.finish = module.function("finish", "finish")
@@ -137,9 +138,8 @@ class _Module:
         settings.debug("ops", f"# op {op.name}\n{source}")
         filename = f"<oarlock op {op.name}>"
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-        namespace.update(
-            _RUNTIME, op=op, infer=op.infer, kernel=op.kernel, accepted=op.operand_dtypes
-        )
+        namespace.update(_RUNTIME, op=op, infer=op.infer, accepted=op.operand_dtypes)
+        linking.link(self.functions["forward"], {"kernel": op})
         namespace.update({rule_name(rule): rule.function for rule in op.rules})
         exec(compile(source, filename, "exec"), namespace)
         declared_defaults = op.declaration.__defaults__ or ()

@@ -20,7 +20,7 @@ Saver: TypeAlias = "Callable[[Tensor, Mode], Saved]"
 
 
 class Interceptor:
-    """Takes over op calls: the one seam for tracing, autocast, profiling and anomaly detection."""
+    """Takes over op calls: the one seam for tracing, autocast and anomaly detection."""
 
     outer: Interceptor | None = None
     # A tracer has these, and no other interceptor does.

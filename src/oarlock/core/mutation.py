@@ -166,7 +166,7 @@ def update_in_place(
     for position, target in enumerate(targets):
         begin_write(target, spare_graphs=spare_graphs)
         arrays[position] = target._data  # It has moved if it was a broadcast.
-    data = op.kernel(*arrays)
+    data = op.launch(*arrays)
     if recorded:
         record_write(mode, targets[0], op.finish(mode, data, *arguments), value_is_private=True)
 
@@ -216,7 +216,7 @@ def _store(name: str, target: Tensor, value: Tensor, spare_graphs: bool) -> None
     data = value._data
     if isinstance(data, np.ndarray) and isinstance(target._data, np.ndarray):
         begin_write(target, spare_graphs=spare_graphs, source=value)
-        OPS["write_view"].kernel(target._data, data, ())
+        OPS["write_view"].launch(target._data, data, ())
         return
     family = views.alias_of(target).family
     if isinstance(family.root, np.ndarray):

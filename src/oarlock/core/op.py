@@ -121,6 +121,7 @@ class Options(TypedDict, total=False):
     complex_grads: ComplexGrads
     effects: Effect
     autocast: Autocast
+    flops: Callable[..., int]
     api: Api
 
 
@@ -154,6 +155,8 @@ class Op:
     complex_grads: ComplexGrads = ComplexGrads.REFUSED
     effects: Effect = Effect.NONE
     autocast: Autocast = Autocast.FOLLOW_INPUTS
+    # For an op made of products: twice its multiply-adds, from the arguments and outputs it names.
+    flops: Callable[..., int] | None = None
     api: Api | None = None
 
     name: str = field(init=False)
@@ -163,6 +166,8 @@ class Op:
     # the kernel's result into Tensors and records the grad node.
     forward: Function = field(init=False)
     finish: Function = field(init=False)
+    # `kernel`, or its stand-in while a profiler records. For calls from outside generated code.
+    launch: Function = field(init=False)
     # Generated from `api`: functions and Tensor methods, by name.
     derived: dict[str, Function] = field(init=False, default_factory=dict)
 
@@ -227,6 +232,13 @@ class Op:
     def as_tuple(self, results: Any) -> tuple[Any, ...]:
         """A result of `forward`, `kernel` or `infer`, as one item per output."""
         return (results,) if len(self.outputs) == 1 else tuple(results)
+
+    def count_flops(self, arguments: Sequence[Any], results: Sequence[Any]) -> int:
+        """The arithmetic of one kernel call, or 0 if the op declares none."""
+        if self.flops is None:
+            return 0
+        known = dict(zip((*self.parameters, *self.outputs), (*arguments, *results), strict=True))
+        return self.flops(*(known[name] for name in parameter_names(self.flops)))
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -110,7 +110,7 @@ class Packed(Saved):
 
 def _copy_of(data: Any) -> Any:
     # A graph value never changes.
-    return OPS["clone"].kernel(data) if isinstance(data, np.ndarray) else data
+    return OPS["clone"].launch(data) if isinstance(data, np.ndarray) else data
 
 
 class Constant(Tensor):

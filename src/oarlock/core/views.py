@@ -65,7 +65,7 @@ class Family(WeakBag[Tensor]):
             if not self.was_laid_out:
                 self.was_laid_out = True
                 try:
-                    self.move_to(OPS["contiguous"].kernel(self.root))
+                    self.move_to(OPS["contiguous"].launch(self.root))
                 except BaseException:
                     self.was_laid_out = False
                     raise
@@ -79,7 +79,7 @@ class Family(WeakBag[Tensor]):
         except ValueError:
             if root.flags.c_contiguous:
                 raise
-            self.move_to(OPS["contiguous"].kernel(root))
+            self.move_to(OPS["contiguous"].launch(root))
 
 
 def new_family(root: Any) -> Family:
@@ -133,10 +133,10 @@ def join(tensor: Tensor, alias: Alias, relative: Tensor) -> None:
 def view_data(op: Op, x: Tensor, attributes: tuple[Any, ...]) -> Any:
     """The array of a view op's result."""
     try:
-        return op.kernel(x._data, *attributes)
+        return op.launch(x._data, *attributes)
     except ValueError:
         alias_of(x).family.lay_out_again()
-        return op.kernel(x._data, *attributes)
+        return op.launch(x._data, *attributes)
 
 
 def link_view(

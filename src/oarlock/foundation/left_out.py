@@ -68,4 +68,3 @@ RAW_OPS = Omission("Paddle's raw C++ ops", "Call the public function that wraps 
 INFERENCE = Omission(
     "Paddle Inference", "Call the layer that paddle.jit.load returns", is_deliberate=False
 )
-PROFILER = Omission("Paddle's profiler", "Use Python's cProfile", is_deliberate=False)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from oarlock.foundation.errors import failed_assertion, unsupported, wrong_type
+from oarlock.foundation.probes import Activity, probed
 from oarlock.io.arguments import count, flag
 from oarlock.io.batch_sampler import BatchSampler
 from oarlock.io.dataset import IterableDataset, NoLength
@@ -142,6 +143,7 @@ class _Pass(Iterator[Any]):
         self._batches = loader._batches()
         next(self._batches)
 
+    @probed(Activity.DATA, "next batch")
     def __next__(self) -> Any:
         return next(self._batches)
 

@@ -19,6 +19,7 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import random, settings
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import INT64
+from oarlock.foundation.probes import Activity, probed
 from oarlock.jit.calling import callee
 from oarlock.jit.diagnosing import explained, has_leaked
 from oarlock.jit.errors import ConversionError, cannot_convert
@@ -152,6 +153,7 @@ class _Recorder:
     def refusal(self, problem: str, remedy: str) -> ConversionError:
         return cannot_convert(problem, remedy, self.place)
 
+    @probed(Activity.COMPILING, "trace a function")
     def run(
         self,
         args: Sequence[Any],

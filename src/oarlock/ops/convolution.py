@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from oarlock.backends.cpu import convolution as kernels
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, Fusion, TensorType, Typed
@@ -38,6 +40,11 @@ def convolved_shape(
     return image_shape(batch, positions, weight[0], channels_last)
 
 
+def convolution_flops(result: Shape, weight: Shape) -> int:
+    """As direct convolution does it, whichever method the kernel takes."""
+    return 2 * int(math.prod(result) * math.prod(weight[1:]))
+
+
 def _infer_conv2d(
     x: Typed, weight: Typed, bias: Typed | None, window: Window, groups: int, channels_last: bool
 ) -> TensorType:
@@ -63,6 +70,7 @@ def _infer_conv2d(
     },
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    flops=lambda out, weight: convolution_flops(out.shape, weight.shape),
 )
 def conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, window: Window, groups: int, channels_last: bool
@@ -94,6 +102,7 @@ def _infer_input_grad(
     },
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    flops=lambda y, weight: convolution_flops(y.shape, weight.shape),
 )
 def conv2d_input_grad(
     y: Tensor, weight: Tensor, x_shape: Shape, window: Window, groups: int, channels_last: bool
@@ -125,6 +134,7 @@ def _infer_weight_grad(
     },
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    flops=lambda y, weight_shape: convolution_flops(y.shape, weight_shape),
 )
 def conv2d_weight_grad(
     x: Tensor, y: Tensor, weight_shape: Shape, window: Window, groups: int, channels_last: bool

@@ -59,6 +59,7 @@ def _y_grad(
     grads={"x": _x_grad, "y": _y_grad},
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    flops=lambda out, x, transpose_x: 2 * out.size * x.shape[-2 if transpose_x else -1],
     complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def matmul(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> Tensor:
@@ -90,6 +91,7 @@ def _linear_x_grad(grad: Tensor, weight: Tensor, x_shape: Shape) -> Tensor:
     },
     fusion=Fusion.CONTRACTION,
     autocast=Autocast.LOW,
+    flops=lambda out, weight: 2 * out.size * len(weight),
     complex_grads=ComplexGrads.HOLOMORPHIC,
 )
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from oarlock.backends.cpu import recurrence as kernels
@@ -120,6 +121,11 @@ def _recur_rule(
     return recur_grad(*saved, outputs_grad, last_hidden_grad, last_cell_grad, kind, reverse)
 
 
+def _flops(outputs: Typed, weight: Typed, projection: Typed | None) -> int:
+    weights = sum(math.prod(each.shape) for each in (weight, projection) if each is not None)
+    return 2 * int(math.prod(outputs.shape[:2]) * weights)
+
+
 @composite(
     infer=_infer_recur,
     kernel=kernels.recur,
@@ -130,6 +136,7 @@ def _recur_rule(
     outputs=("outputs", "last_hidden", "last_cell", "gates", "memory"),
     differentiable_outputs=3,
     autocast=Autocast.FULL,
+    flops=_flops,
 )
 def recur(
     inputs: Tensor,
@@ -219,6 +226,7 @@ class _Described(TensorType):
         "bias_grad",
         "projection_grad",
     ),
+    flops=lambda outputs, weight, projection: 2 * _flops(outputs, weight, projection),
 )
 def recur_grad(
     outputs: Tensor,

@@ -14,7 +14,13 @@ from oarlock.foundation.dims import Shape
 from oarlock.foundation.errors import invalid
 from oarlock.foundation.windows import Window
 from oarlock.ops import activation
-from oarlock.ops.convolution import conv2d, conv2d_input_grad, conv2d_weight_grad, convolved_shape
+from oarlock.ops.convolution import (
+    conv2d,
+    conv2d_input_grad,
+    conv2d_weight_grad,
+    convolution_flops,
+    convolved_shape,
+)
 from oarlock.ops.normalization import batch_norm, batch_norm_grad, check_channel_vectors, mask_type
 from oarlock.ops.shape_rules import require_shape, shared_dtype
 
@@ -128,6 +134,11 @@ def _rule(
         *("conv_z", "used_mean_z", "used_variance_z"),
     ),
     autocast=Autocast.LOW,
+    flops=lambda out, filter_x, filter_z: sum(
+        convolution_flops(out.shape, each.shape)
+        for each in (filter_x, filter_z)
+        if each is not None
+    ),
 )
 def resnet_unit(
     x: Tensor,

@@ -14,6 +14,7 @@ from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
 from oarlock.foundation.dtypes import FLOAT32, FLOATING, HALF
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.probes import Activity, probed
 from oarlock.nn.clip import ClipGradBase, Pairs
 from oarlock.optimizer.lr import LambdaDecay, LRScheduler
 from oarlock.optimizer.masters import Masters
@@ -190,6 +191,7 @@ class Optimizer:
         self._apply(pairs)
         return [], [pair for group_pairs in pairs for pair in group_pairs]
 
+    @probed(Activity.OPTIMIZER, "optimizer step")
     def _apply(self, pairs_by_group: list[Pairs]) -> None:
         if self._is_freshly_loaded:
             self._confirm_loaded_state(pairs_by_group)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from oarlock.backends.cpu.runtime import machine_code, pool
 from oarlock.backends.cpu.runtime.builder import ADDRESS, FLOAT, INDEX, Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
+from oarlock.foundation.probes import Activity, probed
 
 _ELEMENTS = {"f": "float", "d": "double", "l": "i64", "i": "i32", "B": "i8", "?": "i8"}
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
@@ -28,11 +30,14 @@ class Task(NamedTuple):
     worker: Value
 
 
-class _Variant(NamedTuple):
+@dataclass(frozen=True)
+class _Variant:
+    name: str
     address: int
     call: Callable[[bytes, int, int], None]
     pack: Callable[..., bytes]
 
+    @probed(Activity.KERNEL)
     def run(self, tasks: int, words: Sequence[float]) -> None:
         if tasks == 1:
             self.call(self.pack(*words), 0, 0)
@@ -99,6 +104,7 @@ class Kernel:
         self.emit(builder, Task(*task), *(_read(slots, item) for item in arguments), **constants)
         return builder.source()
 
+    @probed(Activity.COMPILING, "compile a kernel")
     def _compile(
         self,
         target: Target,
@@ -110,7 +116,7 @@ class Kernel:
             self.source(target, arguments, constants), target, [self.name]
         )
         layout = struct.Struct("".join("d" if type(word) is float else "q" for word in words))
-        return _Variant(address, _SIGNATURE(address), layout.pack)
+        return _Variant(self.name, address, _SIGNATURE(address), layout.pack)
 
 
 def _flatten(arguments: Sequence[Any], words: list[float]) -> tuple[Hashable, ...]:

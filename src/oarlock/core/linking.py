@@ -1,0 +1,44 @@
+"""Binds ops' kernels into generated code, so that a profiler can bind others in their place.
+
+Eager forwards and compiled graphs both find a kernel as one of their globals. Swapping those shows
+every call, changes nothing that is compiled, and leaves no test behind in the code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from weakref import WeakKeyDictionary
+
+from oarlock.backends.cpu.runtime.forking import fork_safe_lock
+from oarlock.core.op import Function, Op
+from oarlock.core.registry import OPS
+
+_lock = fork_safe_lock()
+_linked: WeakKeyDictionary[Function, Mapping[str, Op]] = WeakKeyDictionary()
+_wrapper: Callable[[Op], Function] | None = None
+
+
+def link(function: Function, ops: Mapping[str, Op]) -> None:
+    """Make each op's kernel a global of `function`, under the name given."""
+    with _lock:
+        _linked[function] = ops
+        _bind(function, ops)
+
+
+def wrap_kernels(wrapper: Callable[[Op], Function] | None) -> None:
+    """Call `wrapper(op)` in place of each op's kernel from now on, or with None stop."""
+    global _wrapper
+    with _lock:
+        _wrapper = wrapper
+        for function, ops in list(_linked.items()):
+            _bind(function, ops)
+        for op in list(OPS.values()):
+            op.launch = current_kernel(op)
+
+
+def current_kernel(op: Op) -> Function:
+    return op.kernel if _wrapper is None else _wrapper(op)
+
+
+def _bind(function: Function, ops: Mapping[str, Op]) -> None:
+    function.__globals__.update({name: current_kernel(op) for name, op in ops.items()})
