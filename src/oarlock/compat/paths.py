@@ -11,7 +11,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.autograd.backward_mode",
         "paddle.autograd.saved_tensors_hooks",
     ],
-    "oarlock.amp": ["paddle.amp.grad_scaler"],
+    "oarlock.amp": ["paddle.amp.auto_cast", "paddle.amp.grad_scaler"],
     "oarlock.autograd.py_layer": [],
     "oarlock.distributed": [
         "paddle.distributed.collective",
@@ -123,23 +123,28 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.functional.norm",
         "paddle.nn.functional.pooling",
         "paddle.nn.functional.sdpa",
+        "paddle.nn.functional.sparse_attention",
         "paddle.nn.functional.vision",
     ],
     "oarlock.nn.functional.flash_attention": [],
     "oarlock.nn.init": [],
     "oarlock.nn.initializer": [
+        "paddle.base.initializer",
         "paddle.nn.initializer.assign",
         "paddle.nn.initializer.bilinear",
         "paddle.nn.initializer.constant",
         "paddle.nn.initializer.dirac",
         "paddle.nn.initializer.initializer",
         "paddle.nn.initializer.kaiming",
+        "paddle.nn.initializer.lazy_init",
         "paddle.nn.initializer.normal",
         "paddle.nn.initializer.orthogonal",
         "paddle.nn.initializer.uniform",
         "paddle.nn.initializer.xavier",
     ],
     "oarlock.nn.utils": [
+        "paddle.nn.utils.clip_grad_norm_",
+        "paddle.nn.utils.clip_grad_value_",
         "paddle.nn.utils.spectral_norm_hook",
         "paddle.nn.utils.transform_parameters",
         "paddle.nn.utils.weight_norm_hook",
@@ -247,7 +252,14 @@ SERVED: dict[str, list[str]] = {
 
 # Where Paddle's files hold names that we keep in another module than the one above.
 _SUPPLEMENTS: dict[str, list[str]] = {
-    "oarlock": [*SERVED["oarlock.compat.served.framework"], "paddle.tensor.creation"],
+    "oarlock": [
+        *SERVED["oarlock.compat.served.framework"],
+        "paddle.amp.auto_cast",
+        "paddle.distributed.parallel",
+        "paddle.nn.functional.distance",
+        "paddle.nn.initializer.lazy_init",
+        "paddle.tensor.creation",
+    ],
     "oarlock.linalg": ["paddle.tensor.linalg"],
 }
 
