@@ -35,6 +35,7 @@ def test_paths_that_projects_import(write, python):
             def __init__(self): ...
         assert not isinstance(1, Program) and Program is paddle.base.Program
         modules = map(importlib.import_module, {list(LEFT_OUT)})
+        assert LayerHelper("op", input=[frozen]).input_dtype() is paddle.float32
         append = LayerHelper("op", size=1).append_op
         uses = [relu, Mine, Program, append, paddle.enable_static, paddle.static.nn.fc]
         for use in [*uses, *(module.anything for module in modules)]:

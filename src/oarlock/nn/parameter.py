@@ -133,15 +133,14 @@ def create_parameter(
     shape: Ints,
     dtype: DTypeLike,
     name: str | None = None,
-    attr: ParamAttr | None = None,
+    attr: AttrLike = None,
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Parameter:
     """A new parameter, outside any layer. `name` counts only when there is no `attr`."""
-    if not isinstance(attr, ParamAttr | None):
-        raise wrong_type("create_parameter", "a ParamAttr for 'attr'", repr(attr))
     owner = unique_name("create_parameter")
-    return new_parameter(owner, shape, attr or name, dtype, is_bias, default_initializer)
+    attr = name if attr is None else attr
+    return new_parameter(owner, shape, attr, dtype, is_bias, default_initializer)
 
 
 def new_parameter(

@@ -268,15 +268,17 @@ def nan_to_num(
 
 
 def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
-    """The sum of tensors of one shape and dtype."""
+    """The sum of tensors of one shape and dtype. 0-d tensors may join others of one element."""
     tensors = inputs if isinstance(inputs, Sequence) else [inputs]
     if not tensors:
         raise invalid("add_n", "at least one tensor", "none")
     first, *others = tensors
-    shape = shape_of("add_n", first)
+    shapes = [shape_of("add_n", each) for each in tensors]
+    shape = max(shapes, key=len)
+    for each in shapes:
+        if differ("add_n", each or (1,) * len(shape), shape):
+            raise invalid("add_n", f"tensors of shape {list(shape)}", list(each))
     for other in others:
-        if differ("add_n", shape_of("add_n", other), shape):
-            raise invalid("add_n", f"tensors of shape {list(shape)}", list(other.shape))
         shared_dtype("add_n", dtypes.NUMERIC, first._data, other._data)
     return functools.reduce(arithmetic.add, others, first) if others else memory.clone(first)
 

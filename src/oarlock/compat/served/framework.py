@@ -10,6 +10,7 @@ from oarlock import static
 from oarlock.autograd import no_grad as no_grad_
 from oarlock.foundation import dtypes as _dtypes
 from oarlock.foundation import left_out as _left_out
+from oarlock.foundation import structures as _structures
 from oarlock.nn.parameter import Parameter
 from oarlock.static import Variable, cpu_places, device_guard, name_scope
 from oarlock.tensor import devices as _devices
@@ -30,10 +31,15 @@ Block = _left_out.STATIC_GRAPHS.stand_in("paddle.base.framework.Block")
 
 
 class LayerHelper:
-    """Adds ops to a static graph. Programs make one in either mode, so only its methods raise."""
+    """Adds ops to a static graph. Programs make one in either mode, and may ask it for a dtype."""
 
     def __init__(self, layer_type: str, **kwargs: Any) -> None:
         self.layer_type, self.kwargs = layer_type, kwargs
+
+    def input_dtype(self, input_param_name: str = "input") -> _dtypes.DType:
+        """The dtype of the tensor, or of the first of the tensors, that it was given by name."""
+        given: Variable = _structures.flatten(self.kwargs[input_param_name])[0]
+        return given.dtype
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -81,7 +81,7 @@ class TruncatedNormal(RandomInitializer):
         b: float = 2.0,
         name: str | None = None,
     ) -> None:
-        self._mean = read_number("TruncatedNormal", "mean", mean)
+        self._mean = mean  # Checked on use: PaddleClas makes one with a weight here, and drops it.
         self._std = read_number("TruncatedNormal", "std", std, least=0)
         self._low = read_number("TruncatedNormal", "a", a)
         self._high = read_number("TruncatedNormal", "b", b, least=self._low)
@@ -89,7 +89,7 @@ class TruncatedNormal(RandomInitializer):
     def _draw(self, shape: Shape, dtype: NumpyDType) -> Array:
         from scipy.special import ndtr, ndtri
 
-        mean, std = self._mean, self._std
+        mean, std = read_number("TruncatedNormal", "mean", self._mean), self._std
         values: Array = np.array(mean)
         if std:
             # The lower tail of the distribution function is the precise one, so mirror into it.
