@@ -1,0 +1,1 @@
+"""Models of real projects, unedited, with the same weights under Paddle and Oarlock."""
