@@ -7,10 +7,11 @@ RUNTIME := .venv/.runtime-installed
 DEV := .venv/.dev-installed
 TORCH := .venv-torch/.installed
 PADDLE := .venv-paddle/.installed
+PROJECTS := .venv-projects/.installed
 
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint stubs bench
+.PHONY: demo test lint stubs bench conformance reference
 
 demo: $(RUNTIME)
 	$(BIN)/oarlock train $(ARGS)
@@ -29,6 +30,14 @@ stubs: $(DEV)
 
 bench: $(RUNTIME) $(TORCH) $(PADDLE)
 	$(BIN)/python -m benchmarks --torch .venv-torch/bin/python --paddle .venv-paddle/bin/python $(ARGS)
+
+conformance: $(RUNTIME) $(PADDLE) $(PROJECTS)
+	$(BIN)/python -m conformance.names --paddle .venv-paddle/bin/python
+	$(BIN)/python -m conformance.differential --paddle .venv-paddle/bin/python --static
+	$(BIN)/python -m conformance.models --paddle .venv-paddle/bin/python --projects .venv-projects
+
+reference: $(RUNTIME)
+	$(BIN)/python -m conformance.names --write --reference build/reference
 
 # Makes the environment that holds the target, unless a working one is there.
 define create_environment
@@ -57,4 +66,10 @@ $(TORCH):
 $(PADDLE):
 	$(create_environment)
 	$(@D)/bin/python $(PIP_INSTALL) paddlepaddle==3.3.1 setuptools scipy opencv-python-headless
+	@touch $@
+
+# A plain folder, which goes on the path of each framework's interpreter.
+$(PROJECTS): conformance/models/requirements.txt | $(RUNTIME)
+	rm -rf $(@D)
+	$(BIN)/python $(PIP_INSTALL) --no-deps --target $(@D) --requirement $<
 	@touch $@
