@@ -17,7 +17,7 @@ demo: $(RUNTIME)
 	$(BIN)/oarlock train $(ARGS)
 
 test: $(DEV)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.language import cases_of
 from conformance.running import run
 
-_PATIENCE_SECONDS = 600
+_PATIENCE_SECONDS = 90
 
 
 def outcomes_of(cases):
