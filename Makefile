@@ -58,9 +58,9 @@ $(DEV): $(RUNTIME)
 	$(BIN)/python $(PIP_INSTALL) --editable '.[dev]'
 	@touch $@
 
-$(TORCH):
+$(TORCH): Makefile
 	$(create_environment)
-	$(@D)/bin/python $(PIP_INSTALL) torch==2.13.0 numpy
+	$(@D)/bin/python $(PIP_INSTALL) torch==2.13.0 numpy onnx onnxruntime onnxscript
 	@touch $@
 
 $(PADDLE):

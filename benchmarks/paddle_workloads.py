@@ -8,7 +8,7 @@ import os
 import paddle
 from paddle import nn
 
-from benchmarks import problems
+from benchmarks import networks, paddle_models, problems
 
 LAYOUT = os.environ["BENCHMARK_LAYOUT"]
 
@@ -130,54 +130,8 @@ def mlp_adam():
     return step
 
 
-def _normalized(convolution):
-    layer = _convolution(convolution.filters(), convolution.stride)
-    return nn.Sequential(layer, nn.BatchNorm2D(convolution.outputs, data_format=LAYOUT))
-
-
-class _Block(nn.Layer):
-    def __init__(self, main, shortcut):
-        super().__init__()
-        first, second, third = map(_normalized, main)
-        self.main = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), third)
-        self.shortcut = nn.Sequential(*map(_normalized, shortcut))
-
-    def forward(self, x):
-        return nn.functional.relu(self.main(x) + self.shortcut(x))
-
-
-def resnet_model(stages=problems.RESNET50_STAGES):
-    stem, blocks = problems.resnet(stages)
-    classifier = nn.Linear(2048, 1000)
-    classifier.weight.set_value(problems.resnet_data()[2])
-    return nn.Sequential(
-        *(_normalized(stem), nn.ReLU(), nn.MaxPool2D(3, 2, 1, data_format=LAYOUT)),
-        *(_Block(*block) for block in blocks),
-        *(nn.AdaptiveAvgPool2D(1, data_format=LAYOUT), nn.Flatten(), classifier),
-    )
-
-
-def resnet50(convert=lambda model: model):
-    x, labels, _ = problems.resnet_data()
-    x, labels, model = _images(x), paddle.to_tensor(labels), convert(resnet_model())
-    optimizer = paddle.optimizer.Momentum(problems.LEARNING_RATE, parameters=model.parameters())
-
-    def step():
-        loss = nn.functional.cross_entropy(model(x), labels)
-        loss.backward()
-        optimizer.step()
-        optimizer.clear_grad(set_to_zero=False)
-        return [loss]
-
-    return step
-
-
 def _to_static(function):
     return paddle.jit.to_static(function, full_graph=True)
-
-
-def compiled_resnet50():
-    return resnet50(_to_static)
 
 
 def ten_ops(convert=lambda function: function):
@@ -192,8 +146,8 @@ def compiled_ten_ops():
 
 def conversion(depth=1):
     """Trace, differentiate and compile anew, on images so small that running takes little time."""
-    model = resnet_model([depth * count for count in problems.RESNET50_STAGES])
-    x = _images(problems.normal(1, 2, 3, 32, 32))
+    model = paddle_models.stack(networks.resnet(50, repeats=depth), networks.Weights())
+    x = paddle.to_tensor(problems.normal(1, 2, 3, 32, 32))
 
     def step():
         _to_static(model.forward)(x).sum().backward()

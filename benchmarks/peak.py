@@ -9,8 +9,8 @@ from oarlock.backends.cpu.runtime.threads import thread_count
 _CHAINS, _ROUNDS, _TASKS_PER_THREAD = 12, 2**19, 64
 
 
-def flops():
-    return 2 * _CHAINS * host_target().lanes * _ROUNDS * _TASKS_PER_THREAD * thread_count()
+def flops(threads):
+    return 2 * _CHAINS * host_target().lanes * _ROUNDS * _TASKS_PER_THREAD * threads
 
 
 def to_numpy(array):

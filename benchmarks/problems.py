@@ -1,12 +1,13 @@
-"""The sizes and the data of each workload. Every framework starts from these same numbers."""
+"""The sizes and data of the small workloads. Every framework starts from these same numbers."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.networks import convolutions, normal, resnet
+
 BATCH = 8
-RESNET50_STAGES = (3, 4, 6, 3)
 LONG_VECTOR = 2**24
 CHAIN_LENGTH = 1000
 CHAIN_FACTOR = 1.0001
@@ -47,8 +48,10 @@ class Convolution(NamedTuple):
 
 def resnet50_convolutions():
     """Each distinct convolution of ResNet-50 at 224 x 224, and how often it occurs."""
-    stem, blocks = resnet()
-    return Counter([stem, *(each for main, shortcut in blocks for each in main + shortcut)])
+    return Counter(
+        Convolution(unit.inputs, unit.outputs, side, unit.kernel, unit.stride)
+        for unit, side in convolutions(resnet(50), 224)
+    )
 
 
 def bottleneck():
@@ -63,35 +66,8 @@ def mlp():
     return normal(2, 64, 784), labels, [normal(3, 784, 256) / 28, normal(4, 256, 10) / 16]
 
 
-def normal(seed, *shape):
-    return np.random.default_rng(seed).standard_normal(shape, np.float32)
-
-
 def filters(seed, outputs, inputs, kernel):
     return normal(seed, outputs, inputs, kernel, kernel) / float(inputs**0.5 * kernel)
-
-
-def resnet(stages=RESNET50_STAGES):
-    """The stem's convolution, and each block's three with its shortcut's, if it has one."""
-    blocks, channels, image = [], 64, 56
-    for width, count in zip((64, 128, 256, 512), stages, strict=True):
-        for block in range(count):
-            stride = 2 if block == 0 and width > 64 else 1
-            main = [
-                Convolution(channels, width, image, 1, 1),
-                Convolution(width, width, image, 3, stride),
-                Convolution(width, 4 * width, image // stride, 1, 1),
-            ]
-            shortcut = [Convolution(channels, 4 * width, image, 1, stride)] if block == 0 else []
-            blocks.append((main, shortcut))
-            channels, image = 4 * width, image // stride
-    return Convolution(3, 64, 224, 7, 2), blocks
-
-
-def resnet_data():
-    """NCHW images, labels, and the classifier's weight as [in, out]."""
-    labels = np.random.default_rng(1).integers(0, 1000, BATCH)
-    return normal(2, BATCH, 3, 224, 224), labels, normal(3, 2048, 1000) / 45
 
 
 def ten_ops(x, y):

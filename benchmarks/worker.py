@@ -3,11 +3,23 @@
 import importlib
 import json
 import os
+import resource
 import statistics
 import sys
 import time
 
 import numpy as np
+
+_LARGEST_COMPARED_IN_FULL = 2**17
+
+
+def peak_memory():
+    """The most bytes that the process has had resident."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # `ru_maxrss` would start from the parent's.
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
 
 
 def _timed(step):
@@ -16,23 +28,34 @@ def _timed(step):
     return time.perf_counter() - start
 
 
-def main(module_name, workload):
-    # Frameworks print to standard output, so the replies get a descriptor of their own.
+def _comparable(array):
+    """Images and weights give only their norms, because the frameworks' layouts differ."""
+    array = array.astype(np.float64)
+    if array.ndim <= 2 and array.size <= _LARGEST_COMPARED_IN_FULL:
+        return array.ravel().tolist()
+    return [np.linalg.norm(array.ravel())]
+
+
+def reply_stream():
+    """Frameworks print to standard output, so the replies get a descriptor of their own."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    return replies
+
+
+def main(module_name, workload, arguments="{}"):
+    replies = reply_stream()
     module = importlib.import_module(f"benchmarks.{module_name}")
-    step = getattr(module, workload)()
+    imported = peak_memory()
+    step = getattr(module, workload)(**json.loads(arguments))
     first_step = _timed(step)
-    # Norms, because the frameworks' layouts differ.
-    norms = [
-        np.linalg.norm(module.to_numpy(result).astype(np.float64).ravel()) for result in step()
-    ]
-    print(json.dumps([norms, first_step]), file=replies)
+    results = [_comparable(module.to_numpy(result)) for result in step()]
+    print(json.dumps([results, first_step]), file=replies)
     for seconds in sys.stdin:
         times = []
         while sum(times) < float(seconds):
             times.append(_timed(step))
-        print(statistics.median(times), file=replies)
+        print(json.dumps([statistics.median(times), peak_memory() - imported]), file=replies)
 
 
 if __name__ == "__main__":

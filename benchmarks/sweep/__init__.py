@@ -1,0 +1,1 @@
+"""The most used ops, one at a time, against PyTorch. See docs/performance.md."""
