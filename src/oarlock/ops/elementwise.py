@@ -20,12 +20,14 @@ def elementwise(
     grads: Grads | None,
     result_dtype: NumpyDType | Callable[[NumpyDType], NumpyDType] | None = None,
     check: Callable[..., None] | None = None,
+    kernel: Callable[..., Array] | None = None,
     **options: Unpack[Options],
 ) -> Callable[[F], F]:
     """Declare an op whose parameters are all `Operand`s.
 
     `rule` is NumPy code that returns a new array, and is both the kernel and the scalar expression.
-    `check` sees the arrays first, and raises for values that have no result.
+    `check` sees the arrays first, and raises for values that have no result. `kernel` replaces
+    the one made from `rule`.
     """
 
     def declare(declaration: F) -> F:
@@ -36,12 +38,12 @@ def elementwise(
             return TensorType(shape, operands[0].dtype if result_dtype is None else result_dtype)
 
         options["fusion"] = Fusion.ELEMENTWISE
-        kernel = map_kernel(rule, declaration.__code__.co_argcount)
+        run = kernel or map_kernel(rule, declaration.__code__.co_argcount)
         if check is None:
             options["scalar"] = rule
         else:  # A loop made from the rule alone would skip the check.
-            kernel = _checked(check, kernel)
-        return primitive(infer=infer, kernel=kernel, grads=grads, **options)(declaration)
+            run = _checked(check, run)
+        return primitive(infer=infer, kernel=run, grads=grads, **options)(declaration)
 
     return declare
 

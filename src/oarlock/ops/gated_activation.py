@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.backends.cpu.elementwise import map_kernel
+from oarlock.backends.cpu.elementwise import generated_kernel
 from oarlock.core.declare import F, composite
 from oarlock.core.op import Function, Fusion, TensorType
 from oarlock.core.tensor import Operand, Tensor
@@ -33,12 +33,16 @@ _CUBIC = 0.044715 * _LINEAR
 def _gated(rule: ScalarRule, gradient: Function) -> Callable[[F], F]:
     return composite(
         infer=lambda x: TensorType(x.shape, x.dtype),
-        kernel=map_kernel(rule, 1),
+        kernel=generated_kernel(rule),
         grads={"x": gradient},
         fusion=Fusion.ELEMENTWISE,
         scalar=rule,
         operand_dtypes=FLOATING,
     )
+
+
+def _slope(rule: ScalarRule) -> Callable[[F], F]:
+    return elementwise(rule, grads=None, kernel=generated_kernel(rule), operand_dtypes=FLOATING)
 
 
 def _plainly_gated(x: Operand, gate: Callable[[Tensor], Tensor], saturated: int) -> Tensor:
@@ -66,7 +70,7 @@ def _silu_grad(upstream: Array, x: Array) -> Any:
     return upstream * gate * (1 + x * (1 - gate))
 
 
-@elementwise(_silu_grad, grads=None, operand_dtypes=FLOATING)
+@_slope(_silu_grad)
 def silu_grad(upstream: Operand, x: Operand) -> Tensor:
     """`upstream` times the slope of `silu` at `x`."""
 
@@ -89,7 +93,7 @@ def _gelu_grad(upstream: Array, x: Array) -> Any:
     return upstream * (_normal_distribution(x) + x * density)
 
 
-@elementwise(_gelu_grad, grads=None, operand_dtypes=FLOATING)
+@_slope(_gelu_grad)
 def gelu_grad(upstream: Operand, x: Operand) -> Tensor:
     """`upstream` times the slope of `gelu` at `x`."""
 
@@ -111,7 +115,7 @@ def _gelu_tanh_grad(upstream: Array, x: Array) -> Any:
     return upstream * gate * (1 + x * (1 - gate) * (_LINEAR + 3 * cubic))
 
 
-@elementwise(_gelu_tanh_grad, grads=None, operand_dtypes=FLOATING)
+@_slope(_gelu_tanh_grad)
 def gelu_tanh_grad(upstream: Operand, x: Operand) -> Tensor:
     """`upstream` times the slope of `gelu_tanh` at `x`."""
 
@@ -153,7 +157,7 @@ def _mish_grad(upstream: Array, x: Array) -> Any:
     return upstream * ((lifted + 4 * x * growth * (growth + 1) / (lifted + 2)) / (lifted + 2))
 
 
-@elementwise(_mish_grad, grads=None, operand_dtypes=FLOATING)
+@_slope(_mish_grad)
 def mish_grad(upstream: Operand, x: Operand) -> Tensor:
     """`upstream` times the slope of `mish` at `x`."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock.backends.cpu.copies import LARGE, copy_into, empty_like, repeats
 from oarlock.backends.cpu.native import elementwise as native
+from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.kernel import Launch
 from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.foundation.dtypes import FLOAT32, HALF, Array
@@ -44,6 +45,38 @@ def map_kernel(rule: ScalarRule, arity: int | None = None) -> Callable[..., Arra
         return rule(x, y) if x.size < large > y.size and x.itemsize != 2 else general(x, y)
 
     return unary if arity == 1 else binary if arity == 2 else general
+
+
+def generated_kernel(rule: ScalarRule) -> Callable[..., Array]:
+    """A `map_kernel` for a rule that NumPy is slow at, and whose loop rounds differently.
+
+    The loop serves float32 at every size, so a result still does not depend on an array's size.
+    """
+    in_numpy = map_kernel(rule)
+
+    @widening_halves
+    def kernel(*arrays: Array) -> Array:
+        broadcast = np.broadcast(*arrays)
+        if arrays[0].dtype != FLOAT32 or not broadcast.size:
+            return in_numpy(*arrays)
+        out = empty_like(arrays[-1], broadcast.shape)
+        inputs = [_dense_like(out, x) for x in arrays]
+        key = rule, current_target(), out.size
+        if (launch := _launches.get(key)) is None:
+            loop = native.plan_dense(out.size, 1 + len(inputs))
+            launch = _remember(key, native.prepare(rule, loop, [out], [*inputs]))
+        launch([out, *inputs])
+        return out
+
+    return kernel
+
+
+def _dense_like(model: Array, x: Array) -> Array:
+    if x.shape == model.shape and x.strides == model.strides:
+        return x
+    dense = empty_like(model)
+    copy_into(dense, x)
+    return dense
 
 
 def update_kernel(rule: ScalarRule, updated: int) -> Callable[..., Any]:
@@ -85,6 +118,13 @@ def _can_compile(rule: ScalarRule, arguments: Sequence[Any]) -> bool:
 _launches: dict[Any, Launch] = {}
 
 
+def _remember(key: Any, launch: Launch) -> Launch:
+    if len(_launches) >= _MOST_LAUNCHES:
+        _launches.clear()
+    _launches[key] = launch
+    return launch
+
+
 def _try_loop(rule: ScalarRule, results: int, operands: tuple[Any, ...]) -> bool:
     """Run `rule` as a generated loop if it can be one. `operands` are its results, then inputs."""
     kinds = [(x.dtype, x.shape, x.strides) if type(x) is np.ndarray else type(x) for x in operands]
@@ -98,9 +138,7 @@ def _try_loop(rule: ScalarRule, results: int, operands: tuple[Any, ...]) -> bool
         if not native.is_vectorisable(loop):
             aligned = _in_layout_of(outputs[0], inputs)
             return aligned is not None and _try_loop(rule, results, (*outputs, *aligned))
-        if len(_launches) >= _MOST_LAUNCHES:
-            _launches.clear()
-        launch = _launches[key] = native.prepare(rule, loop, outputs, inputs)
+        launch = _remember(key, native.prepare(rule, loop, outputs, inputs))
     launch(operands)
     return True
 

@@ -49,6 +49,11 @@ def is_vectorisable(loop: Tiling) -> bool:
     return is_worth_it and loop.steps[0] == 1 and {*loop.steps} <= {0, 1}
 
 
+def plan_dense(size: int, arrays: int) -> Tiling:
+    """A loop over arrays that have no gaps, and are laid out alike."""
+    return _plan((size,), *[(FLOAT32.itemsize,)] * arrays)
+
+
 def prepare(
     rule: ScalarRule, loop: Tiling, outputs: list[Array], inputs: list[Array | float]
 ) -> Launch:
