@@ -6,15 +6,22 @@ from typing import NamedTuple
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
+from oarlock.foundation.dims import same
 from oarlock.foundation.errors import failed_assertion, invalid
-from oarlock.nn.functional.dropouts import dropout
+from oarlock.nn.functional.dropouts import probability
+from oarlock.ops.attention import (
+    attention,
+    attention_weights,
+    causal_mask,
+    mixed_values,
+    swap_heads_and_length,
+)
 from oarlock.ops.comparison import where
-from oarlock.ops.matmul import matmul
+from oarlock.ops.dropout import dropout_seed
 from oarlock.ops.memory import broadcast, count, full
 from oarlock.ops.reduction import reduce_any
-from oarlock.ops.shape_rules import require_broadcasts_to, shared_dtype
+from oarlock.ops.shape_rules import broadcast_shapes, require_broadcasts_to, shared_dtype
 from oarlock.ops.size_checks import check_early, differ
-from oarlock.ops.softmax import softmax
 from oarlock.ops.views import reshaped
 from oarlock.tensor.arguments import as_dtype, dtype_of
 
@@ -34,7 +41,7 @@ def attend(
     *,
     mask: Tensor | None = None,
     causal: bool = False,
-    scale: float | None = None,
+    scale: float | Tensor | None = None,
     dropout_rate: float = 0.0,
     with_weights: bool = False,
 ) -> Attention:
@@ -47,31 +54,37 @@ def attend(
     dtype = shared_dtype(op, dtypes.FLOATING, query._data, key._data, value._data)
     (_, heads, queries, depth), keys = query._data.shape, key._data.shape[2]
     _check_sizes(op, query, key, value)
+    (batch,) = broadcast_shapes(op, *(x._data.shape[:1] for x in (query, key, value)))
+    query, key, value = (
+        swap_heads_and_length(_repeated(x, batch, heads)) for x in (query, key, value)
+    )
     if scale is None:
         scale = 1.0 if depth == 0 else depth**-0.5
-    scores = matmul(query * scale, _with_heads(key, heads), False, True)
+    elif isinstance(scale, Tensor):
+        query, scale = query * scale, 1.0
 
-    visible = blind = None
-    if causal:
-        visible = positions(keys) <= reshaped(positions(queries), (queries, 1))
+    blind = None
     if mask is not None:
         is_bool = dtype_of(op, mask) == dtypes.BOOL
-        check_early(require_broadcasts_to, op, "a mask", mask._data.shape, scores._data.shape)
+        scores_shape = batch, heads, queries, keys
+        check_early(require_broadcasts_to, op, "a mask", mask._data.shape, scores_shape)
         if is_bool:
-            visible = mask if visible is None else mask & visible
+            visible = mask & causal_mask(queries, keys) if causal else mask
             blind = ~reduce_any(visible, (visible.ndim - 1,), True) if visible.ndim else ~visible
-            visible = visible | blind  # The softmax of nothing would be NaN.
-        else:
-            scores = scores + as_dtype(mask, scores._data.dtype)
-    if visible is not None:
-        scores = scores + where(visible, full((), 0, dtype), float("-inf"))
+            # The softmax of nothing would be NaN.
+            mask = where(visible | blind, full((), 0, dtype), float("-inf"))
+        mask = as_dtype(mask, dtype)
 
-    weights = dropout(softmax(scores, 3), dropout_rate)
-    values = matmul(weights, _with_heads(value, heads), False, False)
+    p = probability("dropout", dropout_rate)
+    options = mask, dropout_seed() if p else None, p, scale, bool(causal)
+    weights = attention_weights(query, key, *options) if with_weights else None
+    values = swap_heads_and_length(
+        attention(query, key, value, *options) if weights is None else mixed_values(weights, value)
+    )
     if blind is not None:
         values = where(blind, 0, values)
-        weights = where(blind, 0, weights) if with_weights else weights
-    return Attention(values, weights if with_weights else None)
+        weights = None if weights is None else where(blind, 0, weights)
+    return Attention(values, weights)
 
 
 def positions(length: int) -> Tensor:
@@ -92,8 +105,10 @@ def _check_sizes(op: str, query: Tensor, key: Tensor, value: Tensor) -> None:
         )
 
 
-def _with_heads(x: Tensor, heads: int) -> Tensor:
-    batch, own_heads, length, depth = x._data.shape
+def _repeated(x: Tensor, batch: int, heads: int) -> Tensor:
+    own_batch, own_heads, length, depth = x._data.shape
+    if not same((own_batch,), (batch,)):
+        x = broadcast(x, (batch, own_heads, length, depth))
     if own_heads == heads:
         return x
     grouped = (batch, own_heads, heads // own_heads, length, depth)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.reference.softmax import below_maximum
+from oarlock.backends.cpu.softmax import try_cross_entropy
 from oarlock.backends.cpu.sums import sum_along
 from oarlock.core.declare import composite, primitive
 from oarlock.core.op import Autocast, TensorType, Typed
@@ -23,7 +25,7 @@ from oarlock.ops import reduction
 from oarlock.ops.comparison import equal, where
 from oarlock.ops.memory import cast
 from oarlock.ops.shape_rules import require_axes, require_dtype, require_shape
-from oarlock.ops.softmax import below_maximum, log_softmax
+from oarlock.ops.softmax import log_softmax
 
 
 def check_labels(op: str, shape: Shape, label: Typed, axis: int) -> None:
@@ -150,6 +152,8 @@ def _infer_cross_entropy(
 def _cross_entropy_kernel(
     logits: Array, label: Array, axis: int, ignore_index: int | None, averaged: bool
 ) -> tuple[Array, Array]:
+    if (results := try_cross_entropy(logits, label, axis, ignore_index, averaged)) is not None:
+        return results
     index, ignored = _locate("cross_entropy", logits.shape, label, axis, ignore_index)
     dtype = logits.dtype
     slope = below_maximum(logits.astype(dtypes.FLOAT32) if dtype in dtypes.HALF else logits, axis)

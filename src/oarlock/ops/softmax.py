@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from oarlock.backends.cpu.precision import widening_halves
-from oarlock.backends.cpu.sums import sum_along
+from oarlock.backends.cpu import softmax as kernels
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, Function, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
-from oarlock.foundation.dtypes import Array
 from oarlock.ops import reduction
 from oarlock.ops.shape_rules import require_axes, require_dtype, require_shape, shared_dtype
 from oarlock.ops.transcendental import exp
@@ -38,23 +34,9 @@ def _sum(x: Tensor, axis: int) -> Tensor:
     return reduction.sum(x, (axis,), True)
 
 
-def below_maximum(x: Array, axis: int) -> Array:
-    """A fresh array with the same softmax as `x`, whose exponentials cannot overflow."""
-    shifted: Array = x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
-    return shifted
-
-
-@widening_halves
-def _softmax_kernel(x: Array, axis: int) -> Array:
-    out = below_maximum(x, axis)
-    np.exp(out, out)
-    out /= sum_along(out, axis)
-    return out
-
-
 @primitive(
     infer=_along_axis("softmax"),
-    kernel=_softmax_kernel,
+    kernel=kernels.softmax,
     grads={"x": lambda grad, out, axis: softmax_grad(grad, out, axis)},
     autocast=Autocast.FULL,
 )
@@ -62,17 +44,9 @@ def softmax(x: Tensor, axis: int) -> Tensor:
     """The exponentials of `x`, scaled to add up to one along `axis`."""
 
 
-@widening_halves
-def _softmax_grad_kernel(upstream: Array, result: Array, axis: int) -> Array:
-    out: Array = upstream * result
-    np.subtract(upstream, sum_along(out, axis), out)
-    out *= result
-    return out
-
-
 @primitive(
     infer=_gradient_along_axis("softmax_grad"),
-    kernel=_softmax_grad_kernel,
+    kernel=kernels.softmax_grad,
     grads={
         "upstream": lambda grad, result, axis: softmax_grad(grad, result, axis),
         "result": lambda grad, upstream, result, axis: (
@@ -85,16 +59,9 @@ def softmax_grad(upstream: Tensor, result: Tensor, axis: int) -> Tensor:
     """`result * (upstream - sum(upstream * result))`: the gradient of a softmax's input."""
 
 
-@widening_halves
-def _log_softmax_kernel(x: Array, axis: int) -> Array:
-    out = below_maximum(x, axis)
-    out -= np.log(sum_along(np.exp(out), axis))
-    return out
-
-
 @primitive(
     infer=_along_axis("log_softmax"),
-    kernel=_log_softmax_kernel,
+    kernel=kernels.log_softmax,
     grads={"x": lambda grad, out, axis: log_softmax_grad(grad, out, axis)},
     autocast=Autocast.FULL,
 )
@@ -102,17 +69,9 @@ def log_softmax(x: Tensor, axis: int) -> Tensor:
     """The logarithm of `softmax`, exact even where the softmax itself would round to zero."""
 
 
-@widening_halves
-def _log_softmax_grad_kernel(upstream: Array, result: Array, axis: int) -> Array:
-    out: Array = np.exp(result)
-    out *= sum_along(upstream, axis)
-    np.subtract(upstream, out, out)
-    return out
-
-
 @primitive(
     infer=_gradient_along_axis("log_softmax_grad"),
-    kernel=_log_softmax_grad_kernel,
+    kernel=kernels.log_softmax_grad,
     grads={
         "upstream": lambda grad, result, axis: grad - _sum(grad * exp(result), axis),
         "result": lambda grad, upstream, result, axis: -grad * exp(result) * _sum(upstream, axis),

@@ -11,7 +11,7 @@ from oarlock.foundation.dims import Shape
 from oarlock.foundation.errors import invalid, unmet_precondition
 from oarlock.nn.functional.activation import SELU_ALPHA, SELU_SCALE
 from oarlock.ops.comparison import where
-from oarlock.ops.dropout import apply_mask, dropout_mask
+from oarlock.ops.dropout import apply_mask, drop, dropout_mask, dropout_seed, upscaling
 from oarlock.ops.memory import clone
 from oarlock.ops.shape_rules import require_dtype
 from oarlock.tensor.arguments import accepts_aliases, integers, number, shape_of
@@ -42,7 +42,7 @@ def dropout(
     `1 - p`; "downscale_in_infer" multiplies by `1 - p` outside training instead.
     """
     shape = shape_of("dropout", x)
-    p = _probability("dropout", p)
+    p = probability("dropout", p)
     if mode not in ("upscale_in_train", "downscale_in_infer"):
         raise invalid("dropout", "the mode 'upscale_in_train' or 'downscale_in_infer'", repr(mode))
     upscales = mode == "upscale_in_train"
@@ -53,11 +53,13 @@ def dropout(
     require_dtype("dropout", "a tensor", x._data, dtypes.FLOATING)
     if not training:
         return clone(x) if upscales else x * (1 - p)
-    factor = 1 / (1 - p) if upscales and p < 1 else 1.0
+    factor = upscaling(p) if upscales else 1.0
+    if axis is None:
+        return drop(x, dropout_seed(), p, factor)
     return apply_mask(x, dropout_mask(_mask_shape(shape, axis), p, factor, x._data.dtype))
 
 
-def _probability(op: str, p: float | Tensor) -> float:
+def probability(op: str, p: float | Tensor) -> float:
     p = float(number(op, "'p'", p))
     if not 0 <= p <= 1:
         raise invalid(op, "a probability between 0 and 1", p)
@@ -134,7 +136,7 @@ def feature_alpha_dropout(
 def _alpha_dropout(
     op: str, x: Tensor, p: float, axes: Sequence[int] | None, training: bool
 ) -> Tensor:
-    shape, p = shape_of(op, x), _probability(op, p)
+    shape, p = shape_of(op, x), probability(op, p)
     if not training or p == 0:
         return x
     if p == 1:

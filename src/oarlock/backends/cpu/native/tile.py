@@ -12,14 +12,15 @@ _UNROLL = 4
 
 
 class Tile:
-    """`tile_rows` by `tile_columns` sums, held in vector registers."""
+    """`tile_rows`, or fewer `rows`, by `tile_columns` sums, held in vector registers."""
 
-    def __init__(self, b: Builder) -> None:
+    def __init__(self, b: Builder, rows: int | None = None) -> None:
         self.b = b
         target = b.target
         zeros = b.zeros(target.lanes)
         self._sums = [
-            [b.variable(zeros) for _ in range(target.tile_vectors)] for _ in range(target.tile_rows)
+            [b.variable(zeros) for _ in range(target.tile_vectors)]
+            for _ in range(rows or target.tile_rows)
         ]
 
     def accumulate(

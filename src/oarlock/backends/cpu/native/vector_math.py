@@ -143,6 +143,12 @@ def exp(x: Value) -> Value:
     return _scaled(q + 1, n)
 
 
+def exp_of_negative(x: Value) -> Value:
+    """`exp` for `x <= 0`, but zero near the denormals, which some processors are slow at."""
+    n, q = _split_exp(x)
+    return x.builder.select(x < -80, 0, (q + 1) * _two_to(n))
+
+
 def expm1(x: Value) -> Value:
     n, q = _split_exp(_at_least(_at_most(x, 89), -20))
     # 2**n itself may overflow where the result does not.

@@ -304,11 +304,14 @@ class Builder:
             first, second = self.lift(first, type_), self.lift(second, type_)
         return self.emit(first.type, f"select {condition}, {first}, {second}")
 
+    def lane_numbers(self, lanes: int) -> Value:
+        numbers = ", ".join(f"i32 {lane}" for lane in range(lanes))
+        return Value(self, Type("i32", lanes), f"<{numbers}>")
+
     def first_lanes(self, lanes: int, count: Index) -> Value:
         """A vector of conditions, of which the first `count` hold."""
-        numbers = ", ".join(f"i32 {lane}" for lane in range(lanes))
         bounded = self.minimum(self.lift(count, INDEX), lanes).convert("trunc", Type("i32"))
-        return Value(self, Type("i32", lanes), f"<{numbers}>") < bounded
+        return self.lane_numbers(lanes) < bounded
 
     def minimum(self, first: Index, second: Index) -> Value:
         return self.call("llvm.smin.i64", INDEX, *self.unify(first, second))
