@@ -31,11 +31,7 @@ def save(
     `to_static`. If saving fails, a program at `path` stays as it was.
     """
     skip_forward = bool(configs.pop("skip_forward", False))
-    for name, value in configs.items():
-        if name not in (*_ALWAYS_MET, *_UNSUPPORTED):
-            raise invalid("jit.save", "options that it knows", repr(name))
-        if name in _UNSUPPORTED and value is not None and value is not False:
-            raise unsupported("jit.save", f"the option {name}")
+    check_options("jit.save", configs)
     if not callable(layer) or isinstance(layer, type):
         raise wrong_type("jit.save", "a Layer or a function", repr(layer))
     if not isinstance(input_spec, list | tuple | None):
@@ -50,6 +46,15 @@ def save(
         files.write(prefix, *document.encode(contents))
     except FormatError as error:
         raise ValueError(f"jit.save: cannot save {prefix + files.SUFFIX!r}: {error}") from None
+
+
+def check_options(op: str, configs: dict[str, Any]) -> None:
+    """Raise for an option of saving that is unknown, or that asks for what we cannot do."""
+    for name, value in configs.items():
+        if name not in (*_ALWAYS_MET, *_UNSUPPORTED):
+            raise invalid(op, "options that it knows", repr(name))
+        if name in _UNSUPPORTED and value is not None and value is not False:
+            raise unsupported(op, f"the option {name}")
 
 
 def load(path: str | os.PathLike[str], **configs: Any) -> TranslatedLayer:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.saving.contents import Contents, Method, Role, Trace, Weight
@@ -36,11 +37,36 @@ def gather(target: Any, input_spec: Sequence[Any] | None, *, skip_forward: bool)
         if isinstance(source, Method):
             methods[name] = weights.carry_over(source)
         else:
-            call = _call_of(target, name, source, input_spec if name == "forward" else None)
+            spec = input_spec if name == "forward" else None
+            call = _call_of("jit.save", target, name, source, spec)
             methods[name] = _trace_modes(name, call, layer, weights)
     if not methods:
         raise invalid("jit.save", "a method to save", "none but the forward that is skipped")
     return Contents(weights.used(), methods)
+
+
+def gather_forward(
+    op: str, target: Any, input_spec: Sequence[Any] | None
+) -> tuple[Trace, list[Array], Call | None]:
+    """For formats that hold `forward` in eval mode alone: its trace, its weights, and the call.
+
+    A loaded method has no call. A batch size that no spec opened is fixed if guards hang on it.
+    """
+    layer, call = _layer_of(target), None
+    weights = _Weights(layer)
+    source = _sources(target, input_spec).get("forward")
+    if source is None:
+        raise invalid(op, "a layer with a forward", type(target).__name__)
+    if isinstance(source, Method):
+        trace = weights.carry_over(source).evaluating
+    else:
+        call = _call_of(op, target, "forward", source, input_spec)
+        with contextlib.nullcontext() if layer is None else _mode(layer, training=False):
+            live = trace_call(call)
+            if call.is_example and live.graph.guards:
+                live = trace_call(call._replace(is_example=False))
+        trace = weights.name(live)
+    return trace, weights.arrays(trace.weights), call
 
 
 def _layer_of(target: Any) -> Layer | None:
@@ -75,7 +101,9 @@ def _has_hooks(target: Any) -> bool:
     )
 
 
-def _call_of(target: Any, name: str, function: Any, input_spec: Sequence[Any] | None) -> Call:
+def _call_of(
+    op: str, target: Any, name: str, function: Any, input_spec: Sequence[Any] | None
+) -> Call:
     last_call = None
     kwargs: dict[str, Any]
     if isinstance(function, StaticFunction):
@@ -93,7 +121,7 @@ def _call_of(target: Any, name: str, function: Any, input_spec: Sequence[Any] | 
         args, kwargs, is_example = (), {}, False
         if inspect.signature(function).parameters:
             needs = f"an input_spec for {name}, or a call of it after to_static"
-            raise invalid("jit.save", needs, "neither")
+            raise invalid(op, needs, "neither")
     return Call(
         target if name == "forward" and _has_hooks(target) else function, args, kwargs, is_example
     )
@@ -180,6 +208,10 @@ class _Weights:
             self._keys[tensor] = [next(key for key in self._new_keys if key not in self._by_key)]
         self._used.add(key := self._keys[tensor][0])
         return key
+
+    def arrays(self, keys: Sequence[str]) -> list[Array]:
+        tensors = {own[0]: tensor for tensor, own in self._keys.items()}
+        return [tensors[key]._data for key in keys]
 
     def used(self) -> list[Weight]:
         used = {tensor: keys for tensor, keys in self._keys.items() if keys[0] in self._used}

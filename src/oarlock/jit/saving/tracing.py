@@ -59,17 +59,19 @@ def _export_for_any_batch(call: Call) -> Exported | None:
     with contextlib.suppress(ConversionError, ValueError):
         exported = export(call.function, *map_leaves(opened, (call.args, call.kwargs)))
         bind_inputs(exported.graph, [*examples, *exported.captured], {})
-        if not any(isinstance(leaf, Symbolic) for leaf in _leaves(exported.results)):
+        if not any(isinstance(leaf, Symbolic) for leaf in leaves_in_order(exported.results)):
             return exported
     return None
 
 
 def _flattened(exported: Exported) -> LiveTrace:
     graph = exported.graph
-    arguments = [leaf.index for leaf in _leaves(exported.arguments) if isinstance(leaf, Slot)]
+    arguments = [
+        leaf.index for leaf in leaves_in_order(exported.arguments) if isinstance(leaf, Slot)
+    ]
     order = [*arguments, *range(len(arguments), len(graph.inputs))]
     instructions, outputs = list(graph.instructions), []
-    for leaf in _leaves(exported.results):
+    for leaf in leaves_in_order(exported.results):
         if isinstance(leaf, Slot):
             outputs.append(graph.outputs[leaf.index])
         elif isinstance(leaf, Symbolic):
@@ -83,7 +85,7 @@ def _flattened(exported: Exported) -> LiveTrace:
     return LiveTrace(flat, exported.captured, updated)
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def leaves_in_order(value: Any) -> Iterator[Any]:
     """In Paddle's order, which takes a dict's entries by sorted key."""
     items = children(value)
     if items is None:
@@ -94,4 +96,4 @@ def _leaves(value: Any) -> Iterator[Any]:
         with contextlib.suppress(TypeError):
             keys = sorted(keys)
     for key in keys:
-        yield from _leaves(items[key])
+        yield from leaves_in_order(items[key])
