@@ -31,9 +31,10 @@ stubs: $(DEV)
 bench: $(RUNTIME) $(TORCH) $(PADDLE)
 	$(BIN)/python -m benchmarks --torch .venv-torch/bin/python --paddle .venv-paddle/bin/python $(ARGS)
 
-conformance: $(RUNTIME) $(PADDLE) $(PROJECTS)
+conformance: $(DEV) $(PADDLE) $(PROJECTS)
 	$(BIN)/python -m conformance.names --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.differential --paddle .venv-paddle/bin/python --static
+	$(BIN)/python -m conformance.onnx_models
 	$(BIN)/python -m conformance.models --paddle .venv-paddle/bin/python --projects .venv-projects
 
 reference: $(RUNTIME)

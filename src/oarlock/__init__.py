@@ -71,6 +71,7 @@ _LAZY: dict[str, str] = {
     "device": "oarlock.compat.served.device",
     "distribution": "oarlock.distribution",
     "profiler": "oarlock.profiler",
+    "onnx": "oarlock.onnx",
     "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"

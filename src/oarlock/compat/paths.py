@@ -149,6 +149,7 @@ _TABLE: dict[str, list[str]] = {
         "paddle.nn.utils.transform_parameters",
         "paddle.nn.utils.weight_norm_hook",
     ],
+    "oarlock.onnx": [],
     "oarlock.optimizer": [
         "paddle.optimizer.adadelta",
         "paddle.optimizer.adagrad",
