@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cpu import convolution
+from oarlock.backends.cpu.channel_maps import RELU6
 from oarlock.backends.cpu.native import gemm, outer_gemm, winograd
 from oarlock.foundation.windows import Window
 from tests.backends.support import assert_close, integers, normal, wide
@@ -57,8 +58,8 @@ def check(x, weight, window, groups, rng, ran):
     packed = convolution.pack_filters(weight, packing)
     assert packed.shape == packing.packed_shape
     shift = np.zeros(len(weight), np.float32) if bias is None else bias
-    ending = convolution.packed_conv2d(x, packed, shift, dy, packing, window, True, True)
-    assert_close(ending, np.maximum(expected + dy, 0))
+    ending = convolution.packed_conv2d(x, packed, shift, dy, packing, window, True, RELU6)
+    assert_close(ending, np.clip(expected + dy, 0, 6), 2e-5 * max(1, np.abs(expected).max() / 6))
 
     ran()
     dx = convolution.conv2d_input_grad(dy, weight, x.shape, *geometry)
@@ -108,6 +109,14 @@ def test_shapes_of_many_blocks_and_of_almost_none(any_target, ran, x_shape, weig
     check(normal(rng, *x_shape), normal(rng, *weight_shape), window, 1, rng, ran)
 
 
+@pytest.mark.parametrize("groups", [1, 32])
+def test_small_images_that_are_mostly_padding(any_target, ran, groups):
+    rng = np.random.default_rng(7)
+    for size, batch, stride in ((1, 13, 1), (2, 32, 1), (2, 7, 2), (3, 5, 1), (4, 9, 2)):
+        x, weight = normal(rng, batch, size, size, 32), normal(rng, 32, 32 // groups, 3, 3)
+        check(x, weight, Window((stride, stride), (1, 1), (1, 1)), groups, rng, ran)
+
+
 def test_depthwise_shapes(any_target, ran):
     rng = np.random.default_rng(4)
     for _ in range(20):
@@ -120,9 +129,9 @@ def test_depthwise_shapes(any_target, ran):
         assert ran() == {"depthwise"}
 
 
-@pytest.mark.parametrize("bunched", [False, True])
-def test_winograd_shapes(any_target, ran, monkeypatch, bunched):
-    monkeypatch.setattr(winograd, "pays_off", lambda *_: True)
+@pytest.mark.parametrize(("side", "bunched"), [(4, False), (4, True), (2, False)])
+def test_winograd_shapes(any_target, ran, monkeypatch, side, bunched):
+    monkeypatch.setattr(winograd, "best_side", lambda *_: side)
     if bunched:
         monkeypatch.setattr(winograd, "_ELEMENTS_PER_THREAD", 1)
     rng = np.random.default_rng(5)

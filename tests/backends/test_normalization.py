@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu.channel_maps import ChannelMap
+from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap
 from oarlock.backends.cpu.native import normalization as native
 from oarlock.backends.cpu.reference import normalization as reference
 from tests.backends.support import assert_close, normal, wide
@@ -28,9 +28,11 @@ def test_moments(any_target, ran, shape, mean):
 @pytest.mark.parametrize("shape", SHAPES[1:3])
 def test_normalize(any_target, ran, shape):
     rng = np.random.default_rng(1)
-    x, z = normal(rng, *shape), normal(rng, *shape)
+    x, z = 4 * normal(rng, *shape), normal(rng, *shape)
     x_map, z_map = random_map(rng, shape[1]), random_map(rng, shape[1])
-    for residual, relu in itertools.product([(None, None), (z, None), (z, z_map)], [False, True]):
+    for residual, relu in itertools.product(
+        [(None, None), (z, None), (z, z_map)], [None, RELU, RELU6]
+    ):
         y, mask = native.normalize(x, x_map, *residual, relu)
         assert ran() == {"normalize"}
         expected, expected_mask = reference.normalize(wide(x), x_map, *residual, relu)
@@ -41,14 +43,14 @@ def test_normalize(any_target, ran, shape):
 def test_relu_keeps_nan():
     x = np.array([[np.nan, -1, 2]], np.float32)
     y, mask = native.normalize(
-        x, ChannelMap(np.zeros(3), np.ones(3), np.zeros(3)), None, None, True
+        x, ChannelMap(np.zeros(3), np.ones(3), np.zeros(3)), None, None, RELU
     )
     np.testing.assert_array_equal(y, [[np.nan, 0, 2]])
     assert mask.tolist() == [[0b100, 0]]
 
 
 @pytest.mark.parametrize("shape", SHAPES[1:3])
-@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize("relu", [None, RELU])
 def test_backward_passes(any_target, ran, shape, relu):
     rng = np.random.default_rng(2)
     dy, x, x_map = normal(rng, *shape), normal(rng, *shape), random_map(rng, shape[1])

@@ -111,6 +111,19 @@ def test_residual_blocks_become_units(data_format, bias, given, dtype, tolerance
     assert layers(counts) == [3, 0, 0, 0]
 
 
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 1e-3)])
+def test_a_relu6_joins_a_unit_that_has_no_residual(given, dtype, tolerance):
+    block = Block(given=given)
+
+    def function(x, weight, vector):
+        hidden = F.relu6(block.branch(x, weight, vector * 5))
+        return [hidden, F.relu6(block.branch(hidden, weight, vector) + x), *block.statistics]
+
+    counts = forward_counts(function, *block.inputs(dtype), tolerance=tolerance)
+    assert [counts[name] for name in ("relu6_unit", "resnet_unit", "relu6")] == [1, 1, 1]
+
+
 def test_a_value_with_another_use_is_not_absorbed():
     block = Block()
 

@@ -9,6 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 from oarlock.backends.cpu import convolution as kernels
+from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.convolution import Packing
 from oarlock.backends.cpu.matmul import LEAST_NATIVE_WORK
 from oarlock.compiler.packed_weights import Recipe
@@ -31,9 +32,9 @@ def packed_conv2d(
     packing: Packing,
     window: Window,
     channels_last: bool,
-    relu: bool,
+    rectifier: Rectifier | None,
 ) -> None:
-    """`relu(conv2d(x, filters, bias) + residual)`, with the filters packed beforehand."""
+    """`rectifier(conv2d(x, filters, bias) + residual)`, with the filters packed beforehand."""
 
 
 def conv2d_input_grad_plus(
@@ -165,6 +166,6 @@ def _emit_layer(rewriter: Rewriter, layer: _Layer, recipes: dict[Recipe, list[Va
         shapes = packing.packed_shape, weight_shape[:1]
         recipes[recipe] = [rewriter.new_value(each, FLOAT32) for each in shapes]
         rewriter.graph.inputs += recipes[recipe]
-    arguments = residual, packing, window, channels_last, layer.ending.relu
+    arguments = residual, packing, window, channels_last, layer.ending.rectifier
     out = result_of(rewriter.call(_PACKED_CONV2D, x, *recipes[recipe], *arguments))
     return rewriter.emit("reshape", out, shape)

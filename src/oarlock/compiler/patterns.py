@@ -6,8 +6,11 @@ import math
 from collections import Counter
 from typing import Any, NamedTuple
 
+from oarlock.backends.cpu.channel_maps import RELU, RELU6, Rectifier
 from oarlock.compiler.rewriting import result_of
 from oarlock.core.graph import Graph, Instruction, Value
+
+_RECTIFIERS = {"relu": RELU, "relu6": RELU6}
 
 
 class SoleUses:
@@ -23,25 +26,25 @@ class SoleUses:
 
 
 class Ending(NamedTuple):
-    """One way to read an instruction as `relu(main + residual)`, where both parts are optional."""
+    """One way to read an instruction as `rectifier(main + residual)`. Both parts are optional."""
 
     main: Instruction
     residual: Value | None
-    relu: bool
-    # The ReLU and the addition.
+    rectifier: Rectifier | None
+    # The rectifier and the addition.
     steps: list[Instruction]
 
 
 def endings(last: Instruction, sole_uses: SoleUses) -> list[Ending]:
-    relu = last.op.name == "relu"
-    inner = sole_uses.producer(last.arguments[0]) if relu else last
+    rectifier = _RECTIFIERS.get(last.op.name)
+    inner = sole_uses.producer(last.arguments[0]) if rectifier else last
     if inner is None:
         return []
     if inner.op.name != "add":
-        return [Ending(inner, None, relu, [last] if relu else [])]
+        return [Ending(inner, None, rectifier, [last] if rectifier else [])]
     x, y = inner.arguments
     return [
-        Ending(main, residual, relu, [last, inner])
+        Ending(main, residual, rectifier, [last, inner])
         for value, residual in ((x, y), (y, x))
         if x.shape == y.shape and (main := sole_uses.producer(value)) is not None
     ]

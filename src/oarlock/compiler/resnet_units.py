@@ -1,4 +1,4 @@
-"""Finding convolution, batch norm, a residual and a ReLU, and making them one `resnet_unit`."""
+"""Finding convolution, batch norm, a residual and a rectifier, and making them one unit."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.backends.cpu.channel_maps import RELU, RELU6
 from oarlock.compiler.patterns import Branch, Ending, SoleUses, endings, match_branch
 from oarlock.compiler.rewriting import Rewriter, result_of, steps_of
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.registry import OPS
 from oarlock.foundation.dtypes import FLOAT64
+from oarlock.ops.relu6_unit import relu6_unit
 
 
 class _Unit(NamedTuple):
@@ -64,6 +66,8 @@ def _match_unit(last: Instruction, sole_uses: SoleUses) -> _Unit | None:
         if (main := match_branch(ending.main, sole_uses)) is None:
             continue
         if ending.residual is not None:
+            if ending.rectifier is RELU6:
+                return None
             shortcut = match_branch(sole_uses.producer(ending.residual), sole_uses)
             if shortcut is not None and shortcut.settings == main.settings:
                 return _Unit(main, shortcut, ending)
@@ -72,12 +76,16 @@ def _match_unit(last: Instruction, sole_uses: SoleUses) -> _Unit | None:
 
 
 def _emit_unit(rewriter: Rewriter, unit: _Unit) -> Value:
-    main, shortcut, (_, residual, relu, _) = unit
+    main, shortcut, (_, residual, rectifier, _) = unit
     x, window_x = _branch_arguments(rewriter, main)
     z, window_z = [residual and rewriter.current(residual), *[None] * 5], None
     if shortcut is not None:
         z, window_z = _branch_arguments(rewriter, shortcut)
-    step = rewriter.call(OPS["resnet_unit"], *x, *z, window_x, window_z, *main.settings, relu)
+    if rectifier is RELU6:
+        step = rewriter.call(OPS[relu6_unit.__name__], *x, window_x, *main.settings)
+    else:
+        settings = window_x, window_z, *main.settings, rectifier is RELU
+        step = rewriter.call(OPS["resnet_unit"], *x, *z, *settings)
     _report_statistics(rewriter, main, *filter(None, step.results[3:5]))
     if shortcut is not None:
         _report_statistics(rewriter, shortcut, *filter(None, step.results[6:8]))

@@ -54,6 +54,13 @@ def resnet_unit(*arguments):
     )
 
 
+def relu6_unit(x, weight, scale, bias, mean, variance, window, groups, channels_last, epsilon):
+    conv = conv2d(x, weight, None, window, groups, channels_last)
+    axis = 3 if channels_last else 1
+    y, *statistics = batch_norm(conv, scale, bias, mean, variance, axis, epsilon)
+    return np.clip(y, 0, 6), ..., conv, *statistics
+
+
 def branch(x, weight, running=False):
     channels = len(weight)
     statistics = (real(channels), positive(channels)) if running else (None, None)
@@ -62,6 +69,7 @@ def branch(x, weight, running=False):
 
 NOTHING = (None,) * 5
 PADDED, STRIDED = Window(pad_before=(1, 1), pad_after=(1, 1)), Window((2, 2))
+DEPTHWISE = real(2, 3, 3, 3), real(3, 1, 3, 3)
 UNITS = [
     (*branch(real(2, 2, 3, 3), real(3, 2, 3, 3)), None, *NOTHING, PADDED, None, 1, False),
     (
@@ -124,6 +132,13 @@ ROWS = [
     ),
     # In half precision, rounding would flip the ReLU of elements near zero.
     Row("resnet_unit", resnet_unit, *((*unit, EPSILON, True) for unit in UNITS), dtypes=(FLOAT32,)),
+    Row(
+        "relu6_unit",
+        relu6_unit,
+        (*DEPTHWISE, 5 + real(3), 2 + real(3), None, None, PADDED, 3, False, EPSILON),
+        (*branch(real(1, 3, 3, 2), real(3, 2, 1, 1), running=True), STRIDED, 1, True, EPSILON),
+        dtypes=(FLOAT32,),
+    ),
     Row(
         "moving_average",
         lambda running, batch, momentum: (

@@ -23,6 +23,15 @@ class ChannelMap(NamedTuple):
     shift: Array
 
 
+class Rectifier(NamedTuple):
+    """An activation that passes on what lies between zero and its ceiling, if it has one."""
+
+    ceiling: float | None
+
+
+RELU, RELU6 = Rectifier(None), Rectifier(6.0)
+
+
 def mask_bytes(channels: int) -> int:
     """The length of one pixel's ReLU mask: a bit per channel, lowest first."""
     return (channels + CHANNEL_BLOCK - 1) // CHANNEL_BLOCK * (CHANNEL_BLOCK // 8)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from types import ModuleType
 
-from oarlock.backends.cpu.channel_maps import Moments
+from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.layout import from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cpu.native import convolution as native
@@ -64,16 +64,16 @@ def pack_filters(weight: Array, packing: Packing) -> Array:
 def packed_conv2d(
     x: Array,
     packed: Array,
-    bias: Array,
+    bias: Array | None,
     residual: Array | None,
     packing: Packing,
     window: Window,
     channels_last: bool,
-    relu: bool,
+    rectifier: Rectifier | None,
 ) -> Array:
     residual = None if residual is None else to_nhwc(residual, channels_last)
     y = native.forward_packed(
-        to_nhwc(x, channels_last), packed, bias, residual, packing, window, relu
+        to_nhwc(x, channels_last), packed, bias, residual, packing, window, rectifier
     )
     return from_nhwc(y, channels_last)
 

@@ -78,7 +78,7 @@ def group_norm(
     gain, shift = scale * samples.by_group(weight, 1.0), samples.by_group(bias, 0.0)
     out = empty(matrices.shape, x.dtype)
     for i, channel_map in enumerate(samples.channel_maps(center, gain, shift)):
-        samples.passes.normalize(matrices[i], channel_map, None, None, False, out[i])
+        samples.passes.normalize(matrices[i], channel_map, None, None, None, out[i])
     return samples.restored(out), center, scale
 
 

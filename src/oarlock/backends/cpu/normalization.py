@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from types import ModuleType
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import ChannelMap, Moments
+from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap, Moments
 from oarlock.backends.cpu.convolution import convolve
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.layout import from_pixels, to_pixels
@@ -37,7 +38,7 @@ def batch_norm(
     else:
         moments = _given(mean, variance) or _passes(x).moments(pixels)
         channel_map = _normalizing(moments, weight, bias, epsilon)
-    y, _ = _passes(x).normalize(pixels, channel_map, None, None, False)
+    y, _ = _passes(x).normalize(pixels, channel_map, None, None, None)
     return from_pixels(y, x.shape, axis), moments.mean, moments.variance
 
 
@@ -62,21 +63,7 @@ def resnet_unit(
     epsilon: float,
     relu: bool,
 ) -> tuple[Array | None, ...]:
-    def branch(
-        images: Array,
-        weight: Array,
-        window: Window,
-        scale: Array | None,
-        bias: Array | None,
-        given: Moments | None,
-    ) -> tuple[Array, Moments, ChannelMap]:
-        y, measured = convolve(images, weight, None, window, groups, channels_last, given is None)
-        if given is None and y.size <= len(weight):
-            return y, *_passing_on(len(weight))
-        moments = given or measured
-        assert moments is not None
-        return y, moments, _normalizing(moments, scale, bias, epsilon)
-
+    branch = functools.partial(_branch, groups, channels_last, epsilon)
     axis = 3 if channels_last else 1
     given_x, given_z = _given(mean_x, variance_x), _given(mean_z, variance_z)
     conv_x, moments_x, map_x = branch(x, filter_x, window_x, scale_x, bias_x, given_x)
@@ -90,9 +77,50 @@ def resnet_unit(
         map_x,
         None if z is None else to_pixels(z, axis),
         map_z,
-        relu,
+        RELU if relu else None,
     )
     return from_pixels(y, conv_x.shape, axis), mask, conv_x, *moments_x, *shortcut
+
+
+@widening_halves
+def relu6_unit(
+    x: Array,
+    weight: Array,
+    scale: Array,
+    bias: Array,
+    mean: Array | None,
+    variance: Array | None,
+    window: Window,
+    groups: int,
+    channels_last: bool,
+    epsilon: float,
+) -> tuple[Array | None, ...]:
+    axis, given = 3 if channels_last else 1, _given(mean, variance)
+    conv, moments, channel_map = _branch(
+        groups, channels_last, epsilon, x, weight, window, scale, bias, given
+    )
+    y, mask = _passes(conv).normalize(to_pixels(conv, axis), channel_map, None, None, RELU6)
+    return from_pixels(y, conv.shape, axis), mask, conv, *moments
+
+
+def _branch(
+    groups: int,
+    channels_last: bool,
+    epsilon: float,
+    images: Array,
+    weight: Array,
+    window: Window,
+    scale: Array | None,
+    bias: Array | None,
+    given: Moments | None,
+) -> tuple[Array, Moments, ChannelMap]:
+    """A convolution, its statistics, and the map that normalises it."""
+    y, measured = convolve(images, weight, None, window, groups, channels_last, given is None)
+    if given is None and y.size <= len(weight):
+        return y, *_passing_on(len(weight))
+    moments = given or measured
+    assert moments is not None
+    return y, moments, _normalizing(moments, scale, bias, epsilon)
 
 
 @widening_halves

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oarlock.backends.cpu.channel_maps import Rectifier as Rectifier
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 
 
@@ -11,9 +12,18 @@ def finished(
     residual: Pointer | None,
     offset: Value,
     count: Value | None,
-    relu: bool,
+    rectifier: Rectifier | None,
 ) -> Value:
-    """`relu(total + residual)`. The residual is laid out like the result, and is not the result."""
+    """`rectifier(total + residual)`. The residual is another array, laid out like the result."""
     if residual is not None:
         total += (residual + offset).load(total.type.lanes, count)
-    return b.select(total < 0, 0, total) if relu else total  # This way round, a NaN stays a NaN.
+    return rectified(b, total, rectifier)
+
+
+def rectified(b: Builder, value: Value, rectifier: Rectifier | None) -> Value:
+    """The comparisons are this way round so that a NaN stays a NaN."""
+    if rectifier is None:
+        return value
+    value = b.select(value < 0, 0, value)
+    ceiling = rectifier.ceiling
+    return value if ceiling is None else b.select(value > ceiling, ceiling, value)

@@ -10,11 +10,13 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import Moments
+from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.native.epilogue import finished
 from oarlock.backends.cpu.native.moments import (
     MOST_ROWS_PER_TASK,
@@ -24,9 +26,9 @@ from oarlock.backends.cpu.native.moments import (
     merge_moments,
 )
 from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches, Scatter
-from oarlock.backends.cpu.native.tile import LINE, Tile, lanes_from, panel_widths
+from oarlock.backends.cpu.native.tile import LINE, SHORT_ROWS, Edge, ReadAhead, Tile, panel_vectors
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
-from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
+from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
@@ -58,12 +60,12 @@ def packed_shape(groups: int, columns: int, length: int) -> Shape:
 
 
 def pack(matrices: Array) -> Array:
-    """The panels of weights shaped [groups, columns, taps * depth]."""
+    """The panels of weights shaped [groups, columns, taps * depth], with a dense last axis."""
     groups, columns, length = matrices.shape
     panels = empty(packed_shape(groups, columns, length))
-    width = panels.shape[3]
-    padded = np.pad(matrices, ((0, 0), (0, -columns % width), (0, 0)))
-    panels[...] = padded.reshape(groups, -1, width, length).mT
+    group_stride, column_stride, _ = (stride // matrices.itemsize for stride in matrices.strides)
+    sizes = _Sizes(0, columns, length, 1, 0, 0, column_stride, group_stride, 0, 0)
+    _pack_panel(groups * panels.shape[1], sizes, matrices, panels)
     return panels
 
 
@@ -91,6 +93,8 @@ class _Blocks(NamedTuple):
     down: Any
     across: Any
     scratch_per_worker: Any
+    # From a task's block of columns to the one that its thread will probably take next.
+    to_next: Any
 
 
 def multiply(
@@ -104,7 +108,7 @@ def multiply(
     scatter: Scatter | None = None,
     bias: Array | None = None,
     residual: Array | None = None,
-    relu: bool = False,
+    rectifier: Rectifier | None = None,
     want_moments: bool = False,
 ) -> Moments | None:
     """Write each group's product into `out`. `bias` and the moments run over groups and columns."""
@@ -128,7 +132,8 @@ def multiply(
         patches.data, patches.taps, zeros,
         weights.data, bias, residual, out, sums,
         scratch(threads * blocks.scratch_per_worker), np.zeros(threads, INT64),
-        is_packed=weights.is_packed, transposed=transposed, ragged=padded != columns, relu=relu,
+        is_packed=weights.is_packed, transposed=transposed, edge=Edge.of(columns, target),
+        rectifier=rectifier,
     )  # fmt: skip
     return None if sums is None else merge_moments(sums, columns, even_counts(rows, blocks.rows))
 
@@ -153,9 +158,10 @@ def _plan(
     )
     block_rows = ceil_div(tiles, down) * target.tile_rows
     block_columns = block_panels * target.tile_columns
-    per_worker = block_columns * length + 2 * target.tile_rows * taps
+    per_worker = block_columns * length + 2 * (target.tile_rows + 1) * taps
+    down = ceil_div(rows, block_rows)
     return _Blocks(
-        block_rows, block_columns, ceil_div(rows, block_rows), across, round_up(per_worker, LINE)
+        block_rows, block_columns, down, across, round_up(per_worker, LINE), ceil_div(threads, down)
     )
 
 
@@ -180,8 +186,8 @@ def _gemm(
     *,
     is_packed: bool,
     transposed: bool,
-    ragged: bool,
-    relu: bool,
+    edge: Edge,
+    rectifier: Rectifier | None,
 ) -> None:
     lanes, tile_rows, tile_columns = b.target.lanes, b.target.tile_rows, b.target.tile_columns
     column_block, block_down = divmod(task.number, blocks.down)
@@ -192,10 +198,12 @@ def _gemm(
     length = sizes.taps * sizes.depth
 
     packed = workspace + task.worker * blocks.scratch_per_worker
-    tap_addresses = Pointer((packed + blocks.columns * length).address, "ptr")
+    tap_table = _TapTable(b, packed + blocks.columns * length)
     weights += group * sizes.weight_group_stride
+    row_tiles, ahead = ceil_div(row_stop - first_row, tile_rows), None
     if is_packed:
         packed = weights + first_column * length
+        ahead = ReadAhead(b, packed + blocks.to_next * blocks.columns * length, row_tiles)
     else:
         with b.when(~packed_block[task.worker].equals(column_block + 1)):
             packed_block[task.worker] = column_block + 1
@@ -204,7 +212,7 @@ def _gemm(
                     b, packed, weights + first_column * sizes.weight_stride, taps, sizes, width
                 )
             else:
-                _pack(b, packed, weights + first_column, taps, sizes, width, ragged)
+                _pack(b, packed, weights + first_column, taps, sizes, width, edge is not Edge.PANEL)
 
     data += group * sizes.patch_group_stride
     out += group * sizes.out_group_stride + first_column
@@ -215,16 +223,15 @@ def _gemm(
         sums += (group * blocks.down + block_down) * SUM_ROWS * padded + first_column
 
     lines_per_panel = ceil_div(ceil_div(sizes.depth, LINE), ceil_div(width, tile_columns))
-    with b.loop(first_row, row_stop, tile_rows) as top:
-        # Rows past the end repeat the task's first: they store what is there, and deviate by zero.
-        rows = [b.select(top + i < row_stop, top + i, first_row) for i in range(tile_rows)]
+    with b.loop(row_stop - row_tiles * tile_rows + tile_rows, row_stop + 1, tile_rows) as bottom:
+        # The first tile may lack rows. It repeats its first, which stores the same again and
+        # deviates by zero.
+        top = b.maximum(bottom - tile_rows, first_row)
+        rows = [b.select(top + i < bottom, top + i, top) for i in range(tile_rows)]
         places = [row * sizes.out_row_stride for row in rows]
         if grid is not None and taps is not None:
             points = [GridPoint(b, grid, row) for row in rows]
-            with b.loop(0, sizes.taps) as tap:
-                for i, point in enumerate(points):
-                    start = point.at_tap(data, sizes.pixel_stride, taps + tap * 3, zeros)
-                    tap_addresses[tap * tile_rows + i] = start.address
+            tap_table.fill(points, data, sizes, taps, zeros)
             if scatter is not None:
                 places = [point.offset(scatter) for point in points]
 
@@ -235,36 +242,67 @@ def _gemm(
                     (residual + place + left + line).prefetch()
             tile, panel = Tile(b), packed + left * length
             if grid is None:
-                _fetch_ahead(b, data, sizes, top + tile_rows, left // tile_columns, lines_per_panel)
-                starts = [data + row * sizes.pixel_stride for row in rows]
-                tile.accumulate(starts, 1, panel, tile_columns, sizes.depth)
-            else:
-                with b.loop(0, sizes.taps) as tap:
-                    starts = [
-                        Pointer(tap_addresses[tap * tile_rows + i], "float")
-                        for i in range(tile_rows)
-                    ]
-                    tile.accumulate(
-                        starts,
-                        1,
-                        panel + tap * sizes.depth * tile_columns,
-                        tile_columns,
-                        sizes.depth,
-                    )
+                _fetch_ahead(b, data, sizes, bottom, left // tile_columns, lines_per_panel)
+            is_short = bottom - top <= SHORT_ROWS
+            for height, applies in ((SHORT_ROWS, is_short), (tile_rows, ~is_short)):
+                with b.when(applies):
+                    plain = [(0, [data + row * sizes.pixel_stride for row in rows])]
+                    for tap, starts in plain if grid is None else tap_table.entries():
+                        part = panel + tap * sizes.depth * tile_columns
+                        tile.accumulate(starts[:height], 1, part, tile_columns, sizes.depth, ahead)
 
-            for panel_width in panel_widths(b, width - left, ragged):
-                for offset, vectors in tile.vector_columns():
-                    column, count = left + offset, lanes_from(panel_width, offset)
-                    if bias is not None:
-                        shift = (bias + (group * sizes.columns + first_column + column)).load(
-                            lanes, count
-                        )
-                        vectors = [vector + shift for vector in vectors]
-                    for place, vector in zip(places, vectors, strict=True):
-                        vector = finished(b, vector, residual, place + column, count, relu)
-                        (out + place + column).store(vector, count)
-                    if sums is not None:
-                        add_deviations(b, sums + column, padded, vectors, top.equals(first_row))
+            for offset, vectors, count in panel_vectors(tile, width - left, edge):
+                column = left + offset
+                if bias is not None:
+                    shifts = bias + (group * sizes.columns + first_column + column)
+                    shift = shifts.load(lanes, count)
+                    vectors = [vector + shift for vector in vectors]
+                for place, vector in zip(places, vectors, strict=True):
+                    vector = finished(b, vector, residual, place + column, count, rectifier)
+                    (out + place + column).store(vector, count)
+                if sums is not None:
+                    add_deviations(b, sums + column, padded, vectors, top.equals(first_row))
+
+
+class _TapTable:
+    """The taps at which some row of a tile meets the image, each with its rows' addresses."""
+
+    def __init__(self, b: Builder, memory: Pointer) -> None:
+        self._b, self._words = b, Pointer(memory.address, "i64")
+        self._entry_size = b.target.tile_rows + 1
+        self._end = b.variable(0)
+
+    def fill(
+        self, points: list[GridPoint], data: Pointer, sizes: _Sizes, taps: Pointer, zeros: Pointer
+    ) -> None:
+        self._end.value = 0
+        with self._b.loop(0, sizes.taps) as tap:
+            offsets, entry = taps + tap * 3, self._words + self._end.value
+            entry[0] = tap
+            for i, point in enumerate(points, 1):
+                start = point.at_tap(data, sizes.pixel_stride, offsets, zeros)
+                Pointer(entry.address, "ptr")[i] = start.address
+            is_met = functools.reduce(operator.or_, (point.meets(offsets) for point in points))
+            self._end.value += self._b.select(is_met, self._entry_size, 0)
+
+    def entries(self) -> Iterator[tuple[Index, list[Pointer]]]:
+        """Emit a Python loop's body for each of them."""
+        with self._b.loop(0, self._end.value, self._entry_size) as offset:
+            entry = self._words + offset
+            addresses = Pointer(entry.address, "ptr")
+            yield entry[0], [Pointer(addresses[i], "float") for i in range(1, self._entry_size)]
+
+
+@Kernel
+def _pack_panel(b: Builder, task: Task, sizes: _Sizes, weights: Pointer, panels: Pointer) -> None:
+    tile_columns = b.target.tile_columns
+    group, panel = divmod(task.number, ceil_div(sizes.columns, tile_columns))
+    left = panel * tile_columns
+    weights += group * sizes.weight_group_stride + left * sizes.weight_stride
+    width = b.minimum(tile_columns, sizes.columns - left)
+    _pack_transposed(
+        b, panels + task.number * sizes.depth * tile_columns, weights, None, sizes, width
+    )
 
 
 def _fetch_ahead(

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import CHANNEL_BLOCK, ChannelMap, Moments, mask_bytes
+from oarlock.backends.cpu.channel_maps import (
+    CHANNEL_BLOCK,
+    ChannelMap,
+    Moments,
+    Rectifier,
+    mask_bytes,
+)
+from oarlock.backends.cpu.native.epilogue import rectified
 from oarlock.backends.cpu.native.moments import (
     MOST_ROWS_PER_TASK,
     SUM_ROWS,
@@ -45,8 +52,8 @@ class _Sweep(NamedTuple):
             ceil_div(pixels, per_task),
         )
 
-    def run(self, kernel: Kernel, *arguments: Any) -> None:
-        kernel(self.tasks, self, *arguments, leftover=self.channels % CHANNEL_BLOCK)
+    def run(self, kernel: Kernel, *arguments: Any, **constants: Any) -> None:
+        kernel(self.tasks, self, *arguments, leftover=self.channels % CHANNEL_BLOCK, **constants)
 
 
 class _Block:
@@ -126,13 +133,22 @@ def normalize(
     x_map: ChannelMap,
     z: Array | None,
     z_map: ChannelMap | None,
-    relu: bool,
+    rectifier: Rectifier | None,
     out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     sweep = _Sweep.over(x)
     y = empty(x.shape) if out is None else out
-    mask = empty((sweep.pixels, mask_bytes(sweep.channels)), UINT8) if relu else None
-    sweep.run(_normalize, x, _map_table(sweep, x_map), z, _map_table(sweep, z_map), y, mask)
+    mask = empty((sweep.pixels, mask_bytes(sweep.channels)), UINT8) if rectifier else None
+    sweep.run(
+        _normalize,
+        x,
+        _map_table(sweep, x_map),
+        z,
+        _map_table(sweep, z_map),
+        y,
+        mask,
+        rectifier=rectifier,
+    )
     return y, mask
 
 
@@ -149,15 +165,18 @@ def _normalize(
     mask: Pointer | None,
     *,
     leftover: int,
+    rectifier: Rectifier | None,
 ) -> None:
     for block in _blocks(b, task, sweep, leftover):
         value = block.mapped(x, x_table)
         if z is not None:
             value += block.load(z) if z_table is None else block.mapped(z, z_table)
-        if mask is not None:
-            block.bits(mask)[0] = (value > 0).convert("bitcast", _BITS)
-            value = b.select(value < 0, 0, value)  # This way round, a NaN stays a NaN.
-        block.store(y, value)
+        if mask is not None and rectifier is not None:
+            passes = value > 0
+            if rectifier.ceiling is not None:
+                passes &= value < rectifier.ceiling
+            block.bits(mask)[0] = passes.convert("bitcast", _BITS)
+        block.store(y, rectified(b, value, rectifier))
 
 
 def gradient_sums(dy: Array, mask: Array | None, x: Array, center: Array) -> tuple[Array, Array]:

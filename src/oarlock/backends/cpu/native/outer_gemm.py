@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches
-from oarlock.backends.cpu.native.tile import LINE, Tile, lanes_from, panel_widths
+from oarlock.backends.cpu.native.tile import LINE, Edge, Tile, panel_vectors
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
@@ -77,7 +77,7 @@ def multiply_transposed(
         sizes, blocks, patches.grid,
         left.data, patches.data, patches.taps, zeros,
         partials, scratch(threads * _SCRATCH_PER_WORKER),
-        ragged=width % target.tile_columns != 0,
+        edge=Edge.of(width, target),
         whole_panels=patches.grid is None or patches.depth % target.tile_columns == 0,
     )  # fmt: skip
     result: Array = (
@@ -137,7 +137,7 @@ def _outer_gemm(
     partials: Pointer,
     workspace: Pointer,
     *,
-    ragged: bool,
+    edge: Edge,
     whole_panels: bool,
 ) -> None:
     lanes, tile_rows, tile_columns = b.target.lanes, b.target.tile_rows, b.target.tile_columns
@@ -171,6 +171,15 @@ def _outer_gemm(
             source = point.at_tap(data, sizes.pixel_stride, taps + tap * 3, zeros)
             yield source + (first_column + start - tap * sizes.depth), start, stop - start
 
+    def meets_image(row: Value) -> Value:
+        """False for a row that is all padding in this block, and so adds nothing to it."""
+        met = b.variable(int(grid is None))
+        if grid is not None and taps is not None:
+            point = GridPoint(b, grid, row)
+            with b.loop(first_tap, tap_stop) as tap:
+                met.value = b.select(point.meets(taps + tap * 3), 1, met.value)
+        return met.value > 0
+
     def pack(row: Value, slot: Value) -> None:
         _spread(b, left + row * sizes.left_row_stride, height, left_panels, slot, tile_rows)
         for source, start, length in runs(row):
@@ -190,10 +199,11 @@ def _outer_gemm(
     tiles = ceil_div(height, tile_rows) * ceil_div(width, tile_columns)
     rows_fetched_per_tile = ceil_div(b.lift(_CHUNK_ROWS, tiles.type), tiles)
     with b.loop(first_row, row_stop, _CHUNK_ROWS) as chunk:
-        chunk_rows = b.minimum(_CHUNK_ROWS, row_stop - chunk)
-        with b.loop(0, chunk_rows) as slot:
-            pack(chunk + slot, slot)
-        fetched = b.variable(chunk + chunk_rows)
+        chunk_stop, slots = b.minimum(chunk + _CHUNK_ROWS, row_stop), b.variable(0)
+        with b.loop(chunk, chunk_stop) as row, b.when(meets_image(row)):
+            pack(row, slots.value)
+            slots.value += 1
+        fetched = b.variable(chunk_stop)
         fetch_stop = b.minimum(fetched.value + _CHUNK_ROWS, row_stop)
 
         with b.loop(0, height, tile_rows) as line, b.loop(0, width, tile_columns) as column:
@@ -209,19 +219,14 @@ def _outer_gemm(
             tile = Tile(b)
             starts = [left_panels + line * _PANEL_ROWS + i for i in range(tile_rows)]
             panel = patch_panels + column * _PANEL_ROWS
-            tile.accumulate(starts, tile_rows, panel, tile_columns, chunk_rows)
+            tile.accumulate(starts, tile_rows, panel, tile_columns, slots.value)
 
-            columns = list(tile.vector_columns())
-            for panel_width in panel_widths(b, width - column, ragged):
-                for i, output in enumerate(outputs):
+            for offset, vectors, count in panel_vectors(tile, width - column, edge):
+                for i, (output, vector) in enumerate(zip(outputs, vectors, strict=True)):
                     with b.when(line + i < height):
-                        for offset, vectors in columns:
-                            count = lanes_from(panel_width, offset)
-                            earlier = (output + offset).load(lanes, count)
-                            total = b.select(
-                                chunk.equals(first_row), vectors[i], earlier + vectors[i]
-                            )
-                            (output + offset).store(total, count)
+                        earlier = (output + offset).load(lanes, count)
+                        total = b.select(chunk.equals(first_row), vector, earlier + vector)
+                        (output + offset).store(total, count)
 
 
 def _spread(

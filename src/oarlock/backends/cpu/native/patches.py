@@ -23,6 +23,8 @@ class Grid(NamedTuple):
     step_across: Any
     image_height: Any
     image_width: Any
+    # Consecutive rows belong to this many images at one point, and so meet the same padding.
+    abreast: Any = 1
 
 
 class Patches(NamedTuple):
@@ -55,8 +57,10 @@ class GridPoint:
 
     def __init__(self, b: Builder, grid: Grid, row: Value) -> None:
         self.b, self.grid = b, grid
-        line, self.across = divmod(row, grid.width)
-        self.image, self.down = divmod(line, grid.height)
+        point, neighbour = divmod(row, grid.abreast)
+        line, self.across = divmod(point, grid.width)
+        first_image, self.down = divmod(line, grid.height)
+        self.image = first_image * grid.abreast + neighbour
 
     def offset(self, scatter: Scatter) -> Value:
         """Where this row's result goes."""
@@ -64,12 +68,18 @@ class GridPoint:
         within_line: Value = self.across * scatter.across
         return line + within_line
 
+    def _pixel_at(self, tap: Pointer) -> tuple[Value, Value]:
+        grid = self.grid
+        return self.down * grid.step_down + tap[0], self.across * grid.step_across + tap[1]
+
+    def meets(self, tap: Pointer) -> Value:
+        """Whether one entry of the tap table falls on the image, and not on its padding."""
+        grid, (down, across) = self.grid, self._pixel_at(tap)
+        return down.is_index_below(grid.image_height) & across.is_index_below(grid.image_width)
+
     def at_tap(self, data: Pointer, pixel_stride: Value, tap: Pointer, zeros: Pointer) -> Pointer:
         """The start of this row's elements for one entry of the tap table."""
-        grid = self.grid
-        down = self.down * grid.step_down + tap[0]
-        across = self.across * grid.step_across + tap[1]
-        inside = down.is_index_below(grid.image_height) & across.is_index_below(grid.image_width)
+        grid, (down, across) = self.grid, self._pixel_at(tap)
         pixel = (self.image * grid.image_height + down) * grid.image_width + across
-        address = self.b.select(inside, (data + pixel * pixel_stride).address, zeros.address)
-        return Pointer(address, data.element)
+        start = data + pixel * pixel_stride
+        return Pointer(self.b.select(self.meets(tap), start.address, zeros.address), data.element)

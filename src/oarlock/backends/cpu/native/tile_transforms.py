@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from oarlock.backends.cpu.native.epilogue import finished
+from oarlock.backends.cpu.native.epilogue import Rectifier, finished
 from oarlock.backends.cpu.native.moments import MOST_ROWS_PER_TASK, SUM_ROWS, add_deviations
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
@@ -133,7 +133,7 @@ def to_images(
     bias: Array | None = None,
     want_sums: bool = False,
     residual: Array | None = None,
-    relu: bool = False,
+    rectifier: Rectifier | None = None,
 ) -> tuple[Array, Array] | None:
     """Cover `images` with transformed tiles. The sums and row counts are for `merge_moments`."""
     side, (batch, height, width, channels) = len(matrix), images.shape
@@ -143,7 +143,16 @@ def to_images(
     sums = np.zeros((1, tasks, SUM_ROWS, round_up(channels, lanes)), FLOAT32) if want_sums else None
     ragged = channels % lanes > 0
     _from_winograd(
-        tasks, tiling, points, bias, residual, images, sums, matrix=matrix, ragged=ragged, relu=relu
+        tasks,
+        tiling,
+        points,
+        bias,
+        residual,
+        images,
+        sums,
+        matrix=matrix,
+        ragged=ragged,
+        rectifier=rectifier,
     )
     if sums is None:
         return None
@@ -165,7 +174,7 @@ def _from_winograd(
     *,
     matrix: Matrix,
     ragged: bool,
-    relu: bool,
+    rectifier: Rectifier | None,
 ) -> None:
     lanes, point_count = b.target.lanes, len(matrix[0]) ** 2
     padded = ceil_div(tiling.channels, lanes) * lanes
@@ -182,7 +191,7 @@ def _from_winograd(
                 shift = (bias + channel).load(lanes, count)
                 values = [value + shift for value in values]
             for place, value in reversed([*zip(places, values, strict=True)]):
-                value = finished(b, value, residual, place + channel, count, relu)
+                value = finished(b, value, residual, place + channel, count, rectifier)
                 (images + place + channel).store(value, count)
             if sums is not None:
                 is_first = tile.equals(task.number * tiling.tiles_per_task)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import ChannelMap, Moments, mask_bytes
+from oarlock.backends.cpu.channel_maps import ChannelMap, Moments, Rectifier, mask_bytes
 from oarlock.foundation.dtypes import Array
 
 
@@ -19,17 +19,20 @@ def normalize(
     x_map: ChannelMap,
     z: Array | None,
     z_map: ChannelMap | None,
-    relu: bool,
+    rectifier: Rectifier | None,
     out: Array | None = None,
 ) -> tuple[Array, Array | None]:
     y = _apply(x_map, x)
     if z is not None:
         y += z.astype(np.float64) if z_map is None else _apply(z_map, z)
-    if not relu:
+    if rectifier is None:
         return _narrowed(y, x, out), None
     bits = np.zeros((len(x), 8 * mask_bytes(x.shape[1])), bool)
-    bits[:, : x.shape[1]] = y > 0
-    return _narrowed(np.maximum(y, 0), x, out), np.packbits(bits, axis=1, bitorder="little")
+    bits[:, : x.shape[1]] = (
+        y > 0 if rectifier.ceiling is None else (y > 0) & (y < rectifier.ceiling)
+    )
+    y = np.clip(y, 0, rectifier.ceiling)
+    return _narrowed(y, x, out), np.packbits(bits, axis=1, bitorder="little")
 
 
 def gradient_sums(dy: Array, mask: Array | None, x: Array, center: Array) -> tuple[Array, Array]:

@@ -180,6 +180,9 @@ class Pointer:
         type_ = Type(self.element, lanes)
         if count is None:
             return self.builder.emit(type_, f"load {type_}, {self.address}, align 1")
+        if isinstance(count, int) and 0 < count < lanes:
+            zeros = self.builder.constant(0, Type(self.element, count))
+            return self.load(count).shuffle(zeros, [min(lane, count) for lane in range(lanes)])
         arguments = (
             self.address,
             self.builder.first_lanes(lanes, count),
@@ -193,6 +196,9 @@ class Pointer:
         """With `count`, only that many lanes are written."""
         if count is None:
             self.builder.statement(f"store {value}, {self.address}, align 1")
+        elif isinstance(count, int) and 0 < count < value.type.lanes:
+            # Some processors take dozens of cycles over a masked store.
+            self.store(value.shuffle(value, range(count)))
         else:
             arguments = value, self.address, self.builder.first_lanes(value.type.lanes, count)
             self.builder.call(
