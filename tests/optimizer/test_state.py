@@ -1,3 +1,5 @@
+import copy
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,11 @@ def trained(make=Adam):
     optimizer = make(parameters=net.parameters())
     train(net, optimizer, range(2))
     return net, optimizer
+
+
+def unmarked(state):
+    """As Paddle would have written it."""
+    return {key: value.numpy() for key, value in state.items()}
 
 
 def assert_same(actual, expected):
@@ -105,19 +112,99 @@ def test_partial_state_that_fits_by_chance_is_refused_before_any_update():
     train(second, old, range(1))
     new = Momentum(parameters=second.parameters() + third.parameters())
     second.clear_gradients(set_to_zero=False)
-    new.set_state_dict(old.state_dict())
+    new.set_state_dict(unmarked(old.state_dict()))
     before = third.weight.numpy()
     with pytest.raises(ValueError, match="belongs to the parameters being trained"):
         train(third, new, range(1))
     np.testing.assert_array_equal(third.weight.numpy(), before)
 
 
-def test_partial_state_is_not_guessed_onto_a_rebuilt_model():
+def test_partial_state_without_marks_is_not_guessed_onto_a_rebuilt_model():
     net = model()
     old = Adam(parameters=net.parameters())
     train(net[2], old, range(1))
     with pytest.raises(ValueError, match="state for its own parameters"):
-        Adam(parameters=model().parameters()).set_state_dict(old.state_dict())
+        Adam(parameters=model().parameters()).set_state_dict(unmarked(old.state_dict()))
+
+
+def look_alikes(order=(0, 1, 2), gap=0):
+    """Three layers of one shape, which are made in `order` with `gap` others between them."""
+    made = {position: [nn.Linear(3, 3) for _ in range(gap + 1)].pop() for position in order}
+    return nn.Sequential(*(made[position] for position in range(3)))
+
+
+def velocities(net, optimizer):
+    state = optimizer.state_dict()
+    keys = [f"{parameter.name}_velocity_0" for parameter in net.parameters()]
+    return [state[key].tolist() if key in state else None for key in keys]
+
+
+@pytest.mark.parametrize("trained_layers", [(0, 1, 2), (0, 1), (1, 2), (0, 2), (1,)])
+@pytest.mark.parametrize("marked", [True, False])
+def test_state_reaches_the_same_layer_or_is_refused(trained_layers, marked):
+    for first, second in itertools.product([(0, 1, 2), (1, 2, 0)], repeat=2):
+        for gap in (0, 1):
+            net, twin = look_alikes(first), look_alikes(second, gap)
+            old, new = (Momentum(parameters=x.parameters()) for x in (net, twin))
+            train(nn.Sequential(*(net[i] for i in trained_layers)), old, range(1))
+            state = old.state_dict() if marked else unmarked(old.state_dict())
+            if first == second and (marked or (len(trained_layers) == 3 and not gap)):
+                new.set_state_dict(state)
+                assert velocities(twin, new) == velocities(net, old)
+            else:
+                with pytest.raises(ValueError, match="state for its own parameters"):
+                    new.set_state_dict(state)
+
+
+def test_marks_outrank_names_that_coincide(tmp_path):
+    # As in two processes, one of which made a layer more before its model.
+    with paddle.utils.unique_name.guard():
+        net = look_alikes()
+    with paddle.utils.unique_name.guard():
+        _, twin = nn.Linear(1, 1), look_alikes()
+    old, new = (Momentum(parameters=x.parameters()) for x in (net, twin))
+    train(net[2], old, range(1))
+    paddle.save({"epoch": 1, "optimizer": old.state_dict()}, tmp_path / "state")
+    new.set_state_dict(paddle.load(tmp_path / "state")["optimizer"])
+    assert velocities(twin, new) == velocities(net, old)
+
+
+def test_copied_layers_and_plain_tensors_resume():
+    def start():
+        layer, scale = nn.Linear(3, 3), paddle.to_tensor([1.0], stop_gradient=False)
+        net = nn.Sequential(layer, copy.deepcopy(layer), copy.deepcopy(layer))
+        return net, scale, Momentum(parameters=[*net.parameters(), scale])
+
+    (net, scale, old), (twin, _, new) = start(), start()
+    train(lambda x: net(x) * scale, old, range(1))
+    new.set_state_dict(old.state_dict())
+    assert velocities(twin, new) == velocities(net, old)
+
+
+def test_keys_that_the_program_renamed_say_whose_the_state_is():
+    net, optimizer = trained(Momentum)
+    state = optimizer.state_dict()
+    optimizer.set_state_dict(
+        dict(zip(state, [*state.values()][2:] + [*state.values()][:2], strict=True))
+    )
+    assert velocities(net, optimizer)[:2] == [x.tolist() for x in state.values()][2:]
+
+
+def test_the_fingerprint_of_stored_files_does_not_change():
+    with paddle.utils.unique_name.guard():
+        _, optimizer = trained(Momentum)
+    name = optimizer.state_dict()["linear_1.w_0_velocity_0"].name
+    assert name == "linear_1.w_0_velocity_0@2:v1-6e3d11e22a338d03"
+
+
+def test_every_misfit_is_listed():
+    net, optimizer = trained(Momentum)
+    state = optimizer.state_dict()
+    with pytest.raises(ValueError, match="'first', 'second'"):
+        optimizer.set_state_dict({**state, "first": 1, "second": 2})
+    with pytest.raises(ValueError) as raised:
+        optimizer.set_state_dict(dict.fromkeys(state, paddle.ones([7])))
+    assert all(parameter.name in str(raised.value) for parameter in net.parameters())
 
 
 @pytest.mark.parametrize(

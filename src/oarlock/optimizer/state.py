@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, HALF, INT64, Array, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.optimizer import matching
 
-_GENERATED_NAME = re.compile(r"(?P<kind>.+)_(?P<number>\d+)(?P<role>\.[wb]_\d+)")
 _MASTER_NAME = re.compile(r"_fp32_master_\d+$")
 _MASTERS_KEY = "master_weights"
+_MOST_LISTED = 20
 
 
 class Elements(NamedTuple):
@@ -81,6 +82,8 @@ class Layout:
         """Copies of `states`, by key, and of the float32 `masters` of half-precision parameters."""
         entries: dict[str, Any] = {}
         by_name = self._by_name(p for p in parameters if p in states or p in masters)
+        distinct = list(dict.fromkeys(parameters))
+        marks = dict(zip(distinct, matching.marks(distinct), strict=True))
         for name, parameter in by_name.items():
             owner = name
             if parameter in masters:
@@ -90,7 +93,8 @@ class Layout:
             if parameter in states:
                 arrays = self._arrays(states[parameter], parameter._data.shape)
                 for slot, array in zip(self.slots, arrays, strict=True):
-                    entries[f"{owner}_{slot}_0"] = _named(f"{owner}_{slot}_0", array)
+                    key = f"{owner}_{slot}_0"
+                    entries[key] = _named(key + marks[parameter], array)
         return entries
 
     def _arrays(self, state: State, shape: Shape) -> Iterator[Array]:
@@ -107,25 +111,47 @@ class Layout:
         self, parameters: Sequence[Tensor], entries: Mapping[str, Any]
     ) -> tuple[dict[Tensor, State], dict[Tensor, Tensor]]:
         """The states and masters in `entries`, each of which must belong to one of `parameters`."""
-        saved = self._by_owner({key: entries[key] for key in entries if key != _MASTERS_KEY})
-        saved_masters = entries.get(_MASTERS_KEY, {})
-        names = [*saved, *saved_masters]
-        by_name = self._by_name(parameters) if names else {}
-        states, masters = {}, {}
-        for saved_name, name in _present_names(names, by_name).items():
-            if (parameter := by_name.get(name)) is None:
-                raise invalid(
-                    self.title,
-                    f"state for its own parameters, such as {list(by_name)[:3]}",
-                    f"state for {saved_name!r}",
-                )
-            if saved_name in saved:
-                states[parameter] = self._state(parameter, saved_name, saved[saved_name])
-            if saved_name in saved_masters and parameter._data.dtype in HALF:
-                master = masters[parameter] = wrap(np.empty_like(parameter._data, FLOAT32))
-                what, shape = f"the master weights of {saved_name!r}", parameter._data.shape
-                master._data[...] = self._checked(saved_masters[saved_name], what, shape, [FLOAT32])
+        saved, marks = self._by_owner({key: entries[key] for key in entries if key != _MASTERS_KEY})
+        if not isinstance(saved_masters := entries.get(_MASTERS_KEY, {}), Mapping):
+            raise wrong_type(
+                self.title, f"a dict for {_MASTERS_KEY!r}", type(saved_masters).__name__
+            )
+        marks |= {str(name): None for name in saved_masters if name not in marks}
+        states, masters, misfits = {}, {}, []
+        for name, parameter in self._owners(marks, parameters).items():
+            try:
+                if name in saved:
+                    states[parameter] = self._state(parameter, name, saved[name])
+                if name in saved_masters and parameter._data.dtype in HALF:
+                    masters[parameter] = self._master(parameter, name, saved_masters[name])
+            except (TypeError, ValueError) as error:
+                misfits.append(error)
+        if misfits:
+            raise type(misfits[0])(_listed(map(str, misfits), "\n"))
         return states, masters
+
+    def _owners(
+        self, marks: Mapping[str, str | None], parameters: Sequence[Tensor]
+    ) -> dict[str, Tensor]:
+        by_name = self._by_name(parameters) if marks else {}
+        owners = matching.owners(marks, by_name)
+        if strangers := [name for name in marks if name not in owners]:
+            owned = set(owners.values())
+            stateless = [name for name, parameter in by_name.items() if parameter not in owned]
+            got = f"state for {_listed(map(repr, strangers))}"
+            got += f", and none for {_listed(map(repr, stateless))}" if stateless else ""
+            error = invalid(self.title, "state for its own parameters", got)
+            error.add_note("A model built inside utils.unique_name.guard() gets the names again.")
+            raise error
+        return owners
+
+    def _master(self, parameter: Tensor, owner: str, value: object) -> Tensor:
+        master, what = (
+            wrap(np.empty_like(parameter._data, FLOAT32)),
+            f"the master weights of {owner!r}",
+        )
+        master._data[...] = self._checked(value, what, parameter._data.shape, [FLOAT32])
+        return master
 
     def _by_name(self, parameters: Iterable[Tensor]) -> dict[str, Tensor]:
         by_name: dict[str, Tensor] = {}
@@ -135,17 +161,28 @@ class Layout:
                 raise invalid(self.title, needs, f"{parameter.name!r} twice")
         return by_name
 
-    def _by_owner(self, entries: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    def _by_owner(
+        self, entries: Mapping[str, Any]
+    ) -> tuple[dict[str, dict[str, Any]], dict[str, str | None]]:
+        """For each saved parameter's name, its values by slot, and the mark that they all bear."""
         saved: dict[str, dict[str, Any]] = defaultdict(dict)
+        marks: dict[str, str | None] = {}
+        extra = []
         # Paddle counts up for each further optimizer of one parameter, so any counter will do.
         pattern = re.compile(rf"(.+)_({'|'.join(map(re.escape, self.slots))})_\d+")
         for key, value in entries.items():
             match = pattern.fullmatch(str(key))
-            if match is None or match[2] in (values := saved[_MASTER_NAME.sub("", match[1])]):
-                needs = f"one entry per parameter for {list(self.slots)}"
-                raise invalid(self.title, needs, repr(key))
-            values[match[2]] = value
-        return saved
+            if match is None or match[2] in saved[owner := _MASTER_NAME.sub("", match[1])]:
+                extra.append(repr(key))
+                continue
+            saved[owner][match[2]] = value
+            mark = matching.mark_of(key, value)
+            marks[owner] = mark if marks.get(owner, mark) == mark else None
+        if extra:
+            raise invalid(
+                self.title, f"one entry per parameter for {list(self.slots)}", _listed(extra)
+            )
+        return saved, marks
 
     def _state(self, parameter: Tensor, owner: str, values: Mapping[str, Any]) -> State:
         if missing := [slot for slot in self.slots if slot not in values]:
@@ -186,30 +223,8 @@ def _named(name: str, array: Array) -> Tensor:
     return tensor
 
 
-def _present_names(saved: Collection[str], present: Collection[str]) -> dict[str, str]:
-    """What each saved name is called now.
-
-    A model built again in one process has `linear_2` and `linear_3` for `linear_0` and `linear_1`.
-    The numbers are shifted only if every layer of that kind then has a partner, which leaves
-    no choice; any other name stays as it is.
-    """
-    saved_numbers, present_numbers = _layer_numbers(saved), _layer_numbers(present)
-    shifts = {}
-    for kind, numbers in saved_numbers.items():
-        shift = min(present_numbers[kind], default=0) - min(numbers)
-        shifts[kind] = shift if {n + shift for n in numbers} == present_numbers[kind] else 0
-
-    def renamed(name: str) -> str:
-        match = _GENERATED_NAME.fullmatch(name)
-        if match is None or not shifts[match["kind"]]:
-            return name
-        return f"{match['kind']}_{int(match['number']) + shifts[match['kind']]}{match['role']}"
-
-    return {name: renamed(name) for name in saved}
-
-
-def _layer_numbers(names: Iterable[str]) -> dict[str, set[int]]:
-    numbers: dict[str, set[int]] = defaultdict(set)
-    for match in filter(None, map(_GENERATED_NAME.fullmatch, names)):
-        numbers[match["kind"]].add(int(match["number"]))
-    return numbers
+def _listed(items: Iterable[str], separator: str = ", ") -> str:
+    shown = list(items)
+    if len(shown) > _MOST_LISTED:
+        shown[_MOST_LISTED:] = [f"and {len(shown) - _MOST_LISTED} more"]
+    return separator.join(shown)
