@@ -53,6 +53,8 @@ from oarlock.nn.functional import layer_norm as layer_norm
 from oarlock.nn.initializer.defaults import LazyGuard as LazyGuard
 from oarlock.nn.parameter import ParamAttr as ParamAttr
 from oarlock.nn.parameter import create_parameter as create_parameter
+from oarlock.serialization import async_save as async_save
+from oarlock.serialization import clear_async_save_task_queue as clear_async_save_task_queue
 from oarlock.serialization import load as load
 from oarlock.serialization import save as save
 from oarlock.tensor import *

@@ -19,7 +19,7 @@ from oarlock.serialization.atomic import atomic_write
 from oarlock.serialization.source import Source, Unreadable
 
 PathOrFile: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
-Writer: TypeAlias = Callable[[IO[bytes]], None]
+Writer: TypeAlias = Callable[[IO[bytes]], object]
 
 
 def save(obj: Any, path: PathOrFile, protocol: int = 4, **configs: Any) -> None:
@@ -29,12 +29,12 @@ def save(obj: Any, path: PathOrFile, protocol: int = 4, **configs: Any) -> None:
     If saving fails, a file of that name stays as it was. `safetensors=True` writes a dict of
     tensors in that format, and `use_binary_format=True` writes one tensor in Paddle's.
     """
-    write = writer_for(obj, protocol, configs)
+    write = _writer_for(obj, protocol, configs)
     require_destination(path)
     deliver(write, path)
 
 
-def writer_for(obj: Any, protocol: int, configs: dict[str, Any]) -> Writer:
+def _writer_for(obj: Any, protocol: int, configs: dict[str, Any]) -> Writer:
     """What writes `obj` to a stream. Whatever is wrong with `obj` is raised here."""
     if (older_spelling := configs.pop("pickle_protocol", None)) is not None:
         protocol = older_spelling

@@ -29,7 +29,8 @@ def _contents(contents: Contents) -> Iterator[str]:
             "output": graph.outputs[: trace.result_count],
         }
         rows = [(end, typed(x.dtype, x.shape)) for end, values in ends.items() for x in values]
-        rows += [("needs", str(guard)) for guard in graph.guards]
+        if graph.guards:
+            rows.append(("sizes", f"subject to {len(graph.guards)} condition(s)"))
         rows.append(("modes", "eval" if isinstance(method.training, str) else "eval, train"))
         yield from section(f"Method {name}", rows)
         yield from op_counts(_op_names(graph), f"Ops of {name}, in eval mode")
