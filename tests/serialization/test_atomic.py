@@ -1,8 +1,11 @@
 """A save replaces the file whole or not at all."""
 
 import os
+import shutil
 import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -79,3 +82,43 @@ def test_a_directory_is_no_destination(tmp_path):
         oarlock.save("new", f"{tmp_path}/absent/")
     with pytest.raises(IsADirectoryError):
         oarlock.save("new", tmp_path)
+
+
+def test_a_really_full_disk_leaves_only_the_old_file(tmp_path):
+    program = """if True:
+        import errno, os, oarlock
+        oarlock.save("old", "model")
+        x = oarlock.ones([2**16])
+        for obj, option in ({"x": x}, "safetensors"), (x, "use_binary_format"), ({"x": x}, None):
+            try:
+                oarlock.save(obj, "model", **{option: True} if option else {})
+            except OSError as error:
+                code = errno.errorcode[error.errno]
+                print(code, error.filename, oarlock.load("model"), os.listdir())
+    """
+    # A disk of 64 KiB, which only this process sees.
+    script = 'mount -t tmpfs -o size=64k small "$1" && cd "$1" && echo mounted && "$2" -c "$3"'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", tmp_path, sys.executable, program]
+    result = shutil.which("unshare") and subprocess.run(command, capture_output=True, text=True)
+    if not result or not result.stdout.startswith("mounted"):
+        pytest.skip("needs a private mount")
+    assert result.stdout.splitlines()[1:] == ["ENOSPC model old ['model']"] * 3, result.stderr
+
+
+def test_kills_at_random_moments_always_leave_a_whole_file(python):
+    program = """if True:
+        import itertools, os, random, signal, time, oarlock
+        states = [{"x": oarlock.to_tensor([float(i)] * 2**16)} for i in range(2)]
+        oarlock.save(states[0], "model")
+        random.seed(0)
+        for kill in range(30):
+            if (child := os.fork()) == 0:
+                for state in itertools.cycle(states):
+                    oarlock.save(state, "model", safetensors=bool(kill % 2))
+            time.sleep(random.uniform(0, 0.02))
+            os.kill(child, signal.SIGKILL)
+            os.wait()
+            x = oarlock.load("model")["x"].numpy()
+            print(len(x) == 2**16 and x.min() == x.max())
+    """
+    assert python("-c", program).stdout.split() == ["True"] * 30

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -75,3 +76,62 @@ def test_shared_containers_are_walked_once():
         tree = [tree, tree]
     loaded = load(pickle.dumps(tree))
     assert loaded[0] is loaded[1]
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("numpy", "ndarray.tofile"),
+        ("numpy.core.multiarray", "frombuffer"),
+        ("numpy.core.multiarray.x", "_reconstruct"),
+        ("builtins", "getattr"),
+        ("collections", "defaultdict"),
+        ("antigravity", "fly"),
+    ],
+)
+def test_a_name_near_an_allowed_one_is_neither_imported_nor_looked_up(module, name):
+    with pytest.raises(ValueError, match="loading never runs code"):
+        load(f"\x80\x04c{module}\n{name}\n.".encode("latin1"))
+    assert "antigravity" not in sys.modules
+
+
+def test_eval_is_only_ever_paddles_idiom():
+    with pytest.raises(ValueError, match=r"'builtins\.eval', and loading never runs code"):
+        load(pickle.dumps(Call(eval, "data + 1", {"data": np.ones(1)})))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "is empty"),
+        (b"PK\x03\x04....", "zip archive"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (b"<!DOCTYPE html>", "web page"),
+        (b"hello\n", "not a pickle"),
+        (bytes(100), "damaged"),
+        (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "PyTorch"),
+    ],
+)
+def test_a_foreign_file_is_named(data, message):
+    with pytest.raises(ValueError, match=message):
+        load(data)
+
+
+@pytest.mark.parametrize("option", ["safetensors", "use_binary_format"])
+def test_every_truncation_of_the_other_formats_is_an_error(option):
+    x = oarlock.ones([2, 3])
+    oarlock.save({"x": x} if option == "safetensors" else x, file := io.BytesIO(), **{option: True})
+    for length in range(file.tell()):
+        with pytest.raises(ValueError, match="load: cannot read"):
+            load(file.getvalue()[:length])
+
+
+def test_any_byte_is_a_clean_bool():
+    data = pickle.dumps(np.array([0, 2, 255], "u1").view(bool))
+    assert load(data).numpy().view("u1").tolist() == [0, 1, 1]
+
+
+def test_a_prefix_gets_a_hint(tmp_path):
+    oarlock.save({}, tmp_path / "model.pdparams")
+    with pytest.raises(ValueError, match=r"did you mean .*model\.pdparams"):
+        oarlock.load(tmp_path / "model")

@@ -11,7 +11,7 @@ import pytest
 import oarlock
 from oarlock.foundation import dtypes
 
-FIXTURES = sorted(Path(__file__).parent.glob("fixtures/*-*"))
+FIXTURES = sorted(Path(__file__).parent.glob("fixtures/*-*/"))
 
 
 def saved(obj, **options):
