@@ -35,6 +35,8 @@ conformance: $(DEV) $(PADDLE) $(PROJECTS)
 	$(BIN)/python -m conformance.names --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.differential --paddle .venv-paddle/bin/python --static
 	$(BIN)/python -m conformance.onnx_models
+	.venv-paddle/bin/python -m conformance.exports.record full build/exports --projects .venv-projects
+	$(BIN)/python -m conformance.exports.replay build/exports
 	$(BIN)/python -m conformance.models --paddle .venv-paddle/bin/python --projects .venv-projects
 
 reference: $(RUNTIME)

@@ -74,6 +74,7 @@ _LAZY: dict[str, str] = {
     "distribution": "oarlock.distribution",
     "profiler": "oarlock.profiler",
     "onnx": "oarlock.onnx",
+    "inference": "oarlock.inference",
     "version": "oarlock.compat.served.version",
     "vision": "oarlock.vision",
     # e.g. "vision": "oarlock.vision", "Model": "oarlock.hapi:Model"
@@ -81,6 +82,7 @@ _LAZY: dict[str, str] = {
 
 if _typing.TYPE_CHECKING:
     from oarlock import callbacks as callbacks
+    from oarlock import inference as inference
     from oarlock.hapi import Model as Model
     from oarlock.hapi import batch as batch
     from oarlock.hapi import flops as flops

@@ -347,22 +347,12 @@ def loop_of(body):
     return forward and forward["eval"]["graph"]["body"]["instructions"][0]
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [("m.json", '{"base_code":{"magic":"pir"}}'), ("m.pdiparams", ""), ("m.pdmodel", "")],
-)
-def test_paddles_exports_are_recognised(write, tmp_path, name, text):
-    write(name, text)
-    with pytest.raises(NotImplementedError, match=f"Paddle's own format, such as .*{name}"):
-        load(tmp_path / "m")
-
-
 def test_bad_paths_and_options(saved):
     with pytest.raises(ValueError, match="without the suffix"):
         load(json_of(saved))
     with pytest.raises(ValueError, match="options that it knows"):
         load(saved, colour=1)
-    with pytest.raises(NotImplementedError, match="params_filename"):
+    with pytest.raises(ValueError, match="a model_filename with"):
         load(saved, params_filename="p")
 
 

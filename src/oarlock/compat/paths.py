@@ -71,6 +71,7 @@ _TABLE: dict[str, list[str]] = {
     "oarlock.incubate.nn.functional": [],
     "oarlock.incubate.operators": [],
     "oarlock.incubate.operators.resnet_unit": [],
+    "oarlock.inference": ["paddle.inference.wrapper"],
     "oarlock.io": [
         "paddle.io.dataloader",
         "paddle.io.dataloader.batch_sampler",
@@ -274,7 +275,6 @@ LEFT_OUT: dict[str, left_out.Omission] = {
     "paddle.distributed.ps": left_out.PARAMETER_SERVERS,
     "paddle.distributed.transpiler": left_out.PARAMETER_SERVERS,
     "paddle.incubate.asp": left_out.SPARSE,
-    "paddle.inference": left_out.INFERENCE,
     "paddle.nn.quant": left_out.QUANTIZATION,
     "paddle.pir": left_out.STATIC_GRAPHS,
     "paddle.quantization": left_out.QUANTIZATION,

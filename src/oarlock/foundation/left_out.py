@@ -10,12 +10,10 @@ from typing import Any, NamedTuple, NoReturn
 class Omission(NamedTuple):
     feature: str
     alternative: str
-    is_deliberate: bool = True
 
     def error(self, name: str) -> NotImplementedError:
-        lack = "leaves out {} on purpose" if self.is_deliberate else "does not have {}"
         return NotImplementedError(
-            f"{name}: Oarlock {lack.format(self.feature)}. {self.alternative}."
+            f"{name}: Oarlock leaves out {self.feature} on purpose. {self.alternative}."
         )
 
     def stand_in(self, name: str) -> Any:
@@ -65,6 +63,3 @@ CPP_EXTENSIONS = Omission(
 )
 PARAMETER_SERVERS = Omission("parameter servers", "Train with paddle.DataParallel")
 RAW_OPS = Omission("Paddle's raw C++ ops", "Call the public function that wraps the op")
-INFERENCE = Omission(
-    "Paddle Inference", "Call the layer that paddle.jit.load returns", is_deliberate=False
-)

@@ -64,8 +64,6 @@ class Operation:
     operands: tuple[int, ...]
     attributes: dict[str, Any]
     results: tuple[int, ...]
-    # For each result. None stands for anything but one tensor.
-    types: tuple[Declared | None, ...]
     blocks: tuple[Block, ...]
     # Whether the model set `stop_gradient` on the results, which would otherwise have a gradient.
     stops_gradient: bool
@@ -140,8 +138,12 @@ class _Reader:
         for each in _list(data, "ops"):
             if _member(each, "#") == "p":
                 self._parameter(each)
-            elif not self._takes_as_interface(operation := self._operation(each), is_outermost):
+            elif (operation := self._operation(each)).name not in ("data", "feed", "fetch"):
                 operations.append(operation)
+            elif is_outermost:
+                self._interface(operation, each["O"])
+            else:
+                raise malformed("inputs and outputs outside any branch or loop", operation.name)
         while len(self._in_scope) > outer_count:
             self._in_scope.popitem()
         has_yield = bool(operations) and operations[-1].name == "cf.yield"
@@ -154,7 +156,7 @@ class _Reader:
         if name.endswith(_SCRATCH_SUFFIX):
             self._in_scope[number] = ABSENT
             return
-        declared = _tensor_only(name, _type(_member(result, "TT")))
+        declared = _declared(name, result)
         if -1 in declared.shape:
             raise malformed(f"fixed sizes for the weight {name!r:.100}", declared.shape)
         # A program that was exported for inference alone has no such flags.
@@ -180,29 +182,27 @@ class _Reader:
             operands,
             attributes,
             results,
-            tuple(_type(_member(each, "TT")) for each in data["O"]),
             blocks,
             is_marked and not self._differentiable.isdisjoint(operands),
         )
 
-    def _takes_as_interface(self, operation: Operation, is_outermost: bool) -> bool:
-        """Note the operation if it declares an input or an output."""
-        if operation.name not in ("data", "feed", "fetch"):
-            return False
+    def _interface(self, operation: Operation, results: list[Any]) -> None:
+        """Note an input or an output."""
         name = expect(str, "a name", operation.attributes.get("name"))
         is_output = operation.name == "fetch"
-        counts = len(operation.operands), len(operation.results)
-        if not is_outermost or counts != (is_output, 1) or ABSENT in operation.operands:
-            raise malformed(f"one tensor, outside any branch or loop, for {operation.name}", name)
-        declared = _tensor_only(name, operation.types[0])
+        if (len(operation.operands), len(results)) != (
+            is_output,
+            1,
+        ) or ABSENT in operation.operands:
+            raise malformed(f"one tensor for {operation.name}", name)
+        declared = _declared(name, results[0])
         if not is_output:
             self.inputs.append(Variable(name, operation.results[0], declared))
-            return True
+            return
         if (column := fields.integer("a column", operation.attributes.get("col"))) in self.outputs:
             raise malformed("outputs in distinct columns", column)
         self.outputs[column] = Variable(name, operation.operands[0], declared)
         del self._in_scope[operation.results[0]]
-        return True
 
     def _define(self, data: Any) -> int:
         if (number := fields.integer("a value's number", data)) in self._defined:
@@ -227,20 +227,15 @@ def _list(data: Any, name: str) -> list[Any]:
     return expect(list, repr(name), _member(data, name))
 
 
-def _type(data: Any) -> Declared | None:
-    if _member(data, "#") != "0.t_dtensor":
-        return None
+def _declared(name: str, value: Any) -> Declared:
+    """For inputs, outputs and weights. The types that Paddle gives other values can be wrong."""
+    if _member(data := _member(value, "TT"), "#") != "0.t_dtensor":
+        raise FormatError(f"{name!r:.100} is not a dense tensor")
     element, sizes = fields.items("a tensor's type", _list(data, "D")[:2], 2)
     fields.at_most(fields.MOST_AXES, "axes", len(expect(list, "a shape", sizes)))
     # Paddle's shape rules may do arithmetic on the -1 of an open size.
     shape = tuple(max(fields.integer("a size", size), -1) for size in sizes)
     return Declared(fields.named("a dtype", _member(element, "#"), _ELEMENTS), shape)
-
-
-def _tensor_only(name: str, declared: Declared | None) -> Declared:
-    if declared is None:
-        raise FormatError(f"{name!r:.100} is not a dense tensor")
-    return declared
 
 
 def _is_marked_to_stop(operation: dict[str, Any]) -> bool:

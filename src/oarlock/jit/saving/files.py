@@ -15,7 +15,7 @@ import stat
 from typing import Any
 
 from oarlock.foundation import release
-from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.jit.saving import fields
 from oarlock.jit.saving.fields import FormatError, expect, malformed, members
 from oarlock.serialization.atomic import atomic_write
@@ -45,7 +45,7 @@ def write(prefix: str, program: dict[str, Any], blob: bytes) -> None:
     fields.at_most(fields.MOST_JSON_BYTES, "bytes of JSON", len(text))
     fields.parse(text)
     os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
-    weights, earlier = _weights_path(prefix, digest), _weights_in_use(prefix)
+    weights, earlier = _weights_path(prefix, digest), weights_in_use(prefix)
     created = None if os.path.exists(weights) else weights
     try:
         with atomic_write(weights) as file:
@@ -55,14 +55,12 @@ def write(prefix: str, program: dict[str, Any], blob: bytes) -> None:
     finally:
         # The disk says which pair won: an interrupt can arrive just after the rename.
         with contextlib.suppress(OSError):
-            for unused in filter(None, {created, earlier} - {_weights_in_use(prefix)}):
+            for unused in filter(None, {created, earlier} - {weights_in_use(prefix)}):
                 os.unlink(unused)
 
 
 def read(prefix: str) -> tuple[Any, bytes]:
     """The program's JSON value and its safetensors, exactly as they were written together."""
-    if not os.path.exists(prefix + SUFFIX):
-        raise _absent(prefix)
     for _ in range(_MOST_ATTEMPTS):
         program, digest, size = _read_json(prefix)
         weights = _weights_path(prefix, digest)
@@ -71,7 +69,7 @@ def read(prefix: str) -> tuple[Any, bytes]:
             if len(blob) != size or hashlib.sha256(blob).hexdigest() != digest:
                 raise FormatError(f"{weights!r} is damaged, or belongs to another program")
             return program, blob
-        if _weights_in_use(prefix) == weights:
+        if weights_in_use(prefix) == weights:
             break
     raise FormatError(f"its weights, {weights!r}, are missing")
 
@@ -122,25 +120,8 @@ def _weights_path(prefix: str, digest: str) -> str:
     return f"{prefix}.{digest[:16]}.safetensors"
 
 
-def _weights_in_use(prefix: str) -> str | None:
+def weights_in_use(prefix: str) -> str | None:
     try:
         return _weights_path(prefix, _read_json(prefix)[1])
     except (FileNotFoundError, FormatError):
         return None
-
-
-def _absent(prefix: str) -> Exception:
-    exports = [prefix + suffix for suffix in (".pdmodel", ".pdiparams", "/__model__")]
-    with contextlib.suppress(OSError):
-        if os.path.isfile(prefix + ".json"):
-            with open(prefix + ".json", "rb") as file:
-                if b'"base_code"' in file.read(64):
-                    exports.insert(0, file.name)
-    if found := next(filter(os.path.isfile, exports), None):
-        error = unsupported("jit.load", f"a model in Paddle's own format, such as {found!r},")
-        error.add_note(
-            "Run the code that exported it under Oarlock, to save it in Oarlock's format."
-        )
-        return error
-    needs = f"the path that jit.save was given, which is that of a {SUFFIX} file without the suffix"
-    return invalid("jit.load", needs, repr(prefix))

@@ -81,7 +81,7 @@ def _sources(target: Any, input_spec: Sequence[Any] | None) -> dict[str, Any]:
         return {"forward": target}
     sources: dict[str, Any] = {}
     if isinstance(target, TranslatedLayer):
-        sources |= {name: runner.method for name, runner in target._methods.items()}
+        sources |= target._sources_to_save()
     for name in dir(target):
         # Statically, so that no property runs.
         member = inspect.getattr_static(target, name, None)

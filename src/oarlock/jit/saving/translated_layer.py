@@ -16,6 +16,7 @@ from oarlock.core.mutation import overwrite, write
 from oarlock.core.node import Leaf
 from oarlock.core.tensor import Tensor, storage_of, wrap
 from oarlock.foundation.errors import invalid, wrong_type
+from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.saving.contents import Method, Trace, Weight
 from oarlock.jit.saving.fields import malformed
 from oarlock.nn.layer import Layer
@@ -51,6 +52,19 @@ class TranslatedLayer(Layer):
         if name in vars(self).get("_methods", ()):
             return functools.partial(self._run, name)
         return super().__getattr__(name)
+
+    def _interface(self) -> tuple[list[InputSpec], list[str]]:
+        """The inputs of `forward`, and the names of its outputs."""
+        trace = self._runner("forward").method.evaluating
+        inputs = [
+            InputSpec([n if type(n) is int else None for n in x.shape], x.dtype, f"x{position}")
+            for position, x in enumerate(trace.graph.inputs[: trace.argument_count])
+        ]
+        return inputs, [f"fetch_name_{position}" for position in range(trace.result_count)]
+
+    def _sources_to_save(self) -> dict[str, Any]:
+        """What `jit.save` takes for each method."""
+        return {name: runner.method for name, runner in self._methods.items()}
 
     def _runner(self, name: str) -> _Runner:
         if name not in self._methods:

@@ -11,13 +11,22 @@ from pathlib import Path
 
 from oarlock.foundation import job
 
-_MOST_THREADS = 1024
+_most_threads = 1024
 
 
 @functools.cache
 def thread_count() -> int:
     """`OMP_NUM_THREADS` if it is set, and otherwise this process's share of the cores."""
-    return min(_requested() or _share_of_cores(), _MOST_THREADS)
+    return min(_requested() or _share_of_cores(), _most_threads)
+
+
+def limit_threads(most: int) -> bool:
+    """Whether at most `most` threads will run. It is too late once a kernel has counted them."""
+    global _most_threads
+    if not thread_count.cache_info().currsize:
+        _most_threads = min(most, _most_threads)
+        return True
+    return thread_count() <= most
 
 
 def _share_of_cores() -> int:

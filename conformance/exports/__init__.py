@@ -1,0 +1,1 @@
+"""Models that real Paddle exports, and what it computes with them."""
