@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oarlock.backends.cpu.recurrence import GATE_COUNTS, CellKind
+from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS, CellKind
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim
@@ -123,9 +123,13 @@ class FusibleCell(RNNCellBase):
     ) -> tuple[Tensor, Any]:
         """`forward` for each step of `inputs`, [steps, batch, features]."""
         hidden, cell = self._unpacked(states, inputs, 1)
-        given = weighted(inputs, self.weight_ih, self.bias_ih)
+        weight, bias, projection = self._recurrent_weights()
+        if self._kind == "gru" or bias is None or self.bias_ih is None:
+            given = weighted(inputs, self.weight_ih, self.bias_ih)
+        else:  # Then `recur` sums the gradient of both biases on its way.
+            given, bias = weighted(inputs, self.weight_ih, None), bias + self.bias_ih
         outputs, hidden, cell, _, _ = recur(
-            given, hidden, cell, *self._recurrent_weights(), lengths, self._kind, bool(reverse)
+            given, hidden, cell, weight, bias, projection, lengths, self._kind, bool(reverse)
         )
         return outputs, hidden if cell is None else (hidden, cell)
 
