@@ -32,6 +32,8 @@ def rows(capsys):
         (PADDLE / "adam.pdopt", ["total of 8 22 88 B", "LR_Scheduler/last_lr 0.5"]),
         (PADDLE / "nested.pdparams", ["tensors/0 bfloat16 [2] 2 4 B", "best 0.25"]),
         (PADDLE / "state.safetensors", ["half bfloat16 [2, 3] 6 12 B", "count int64 [] 1 8 B"]),
+        (PADDLE / "export/linear", ["input x float32[-1, 2]", "matmul 1", "total of 2 9 36 B"]),
+        (PADDLE / "export/linear.pdiparams", ["linear_0.w_0 float32 [2, 3] 6 24 B"]),
         (PADDLE / "variables/w", ["0 float32 [2, 3] 6 24 B"]),
         (
             TESTS / "cli/fixtures/run-version-1",

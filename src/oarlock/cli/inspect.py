@@ -10,12 +10,13 @@ from oarlock.cli import run_directory
 from oarlock.cli.errors import CommandError
 from oarlock.cli.listings import checkpoints, onnx_models, programs
 from oarlock.cli.listings.text import printable, section
+from oarlock.jit.paddle_exports import files as exports
 from oarlock.jit.saving import fields, files
 from oarlock.serialization import binary_format, json_text, safe_pickle, safetensors_format
 from oarlock.serialization.source import Source, Unreadable
 
 # What a prefix, as given to `jit.save`, stands for.
-_PROGRAM_SUFFIXES = (files.SUFFIX, ".json")
+_PROGRAM_SUFFIXES = (files.SUFFIX, exports.PROGRAM_SUFFIX)
 
 
 def main(path: Path) -> None:
@@ -53,15 +54,23 @@ def _file(path: Path) -> Iterator[str]:
         if safetensors_format.is_next(source):
             yield from checkpoints.safetensors(path, source)
         elif binary_format.is_next(source):
-            yield from checkpoints.binary(path, source)
+            yield from _binary(path, source)
         elif not safe_pickle.is_next(source) and onnx_models.is_next(source):
             yield from onnx_models.listing(path)
         elif source.peek(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
             yield from _json(path, source)
-        elif path.suffix == ".pdmodel":
+        elif path.suffix == exports.LEGACY_SUFFIX:
             raise Unreadable("it is a Paddle 2 program: export it again with Paddle 3")
         else:
             yield from checkpoints.pickled(path, source)
+
+
+def _binary(path: Path, source: Source) -> Iterator[str]:
+    """Exported weights have their names in the program beside them."""
+    program = path.with_suffix(exports.PROGRAM_SUFFIX)
+    if path.suffix == exports.WEIGHTS_SUFFIX and exports.is_program(str(program)):
+        return programs.exported(program)
+    return checkpoints.binary(path, source)
 
 
 def _json(path: Path, source: Source) -> Iterator[str]:
@@ -71,6 +80,8 @@ def _json(path: Path, source: Source) -> Iterator[str]:
         return _record(path, document)
     if document.get("format") == files.FORMAT:
         return programs.saved(path)
+    if "base_code" in document:
+        return programs.exported(path)
     raise Unreadable("it is JSON, but neither a program nor the record of a run")
 
 

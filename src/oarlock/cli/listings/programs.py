@@ -1,4 +1,4 @@
-"""Listings of saved programs."""
+"""Listings of programs: those that Oarlock saved, and those that Paddle exported."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from oarlock.cli.listings.checkpoints import stored
 from oarlock.cli.listings.text import op_counts, section, tensors, typed
 from oarlock.core.graph import Graph, Region
+from oarlock.jit.paddle_exports.files import read_export
 from oarlock.jit.saving import document, files
 from oarlock.jit.saving.contents import Contents
 from oarlock.serialization.source import Unreadable
@@ -19,6 +20,15 @@ def saved(path: Path) -> Iterator[str]:
     contents = document.decode(*files.read(str(path).removesuffix(files.SUFFIX)))
     yield f"{path}: a program saved by Oarlock"
     yield from _contents(contents)
+
+
+def exported(program_path: Path) -> Iterator[str]:
+    program, arrays = read_export(str(program_path))
+    ends = {"input": program.inputs, "output": program.outputs}
+    yield f"{program_path}: a program exported by Paddle, format version {program.version}"
+    yield from section("Signature", [(end, x.name, str(x.type)) for end in ends for x in ends[end]])
+    yield from op_counts(program.op_counts().elements())
+    yield from tensors([stored(name, array) for name, array in arrays.items()], "Weights")
 
 
 def _contents(contents: Contents) -> Iterator[str]:
