@@ -152,7 +152,7 @@ def read(
 
 def _load_directory(directory: Path) -> dict[str, Array]:
     """Paddle 1 and 2 could save a file for each variable. As in Paddle, they load as arrays."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for path in filter(Path.is_file, directory.rglob("*")):
         with path.open("rb") as file, _explaining(repr(str(path))):
             source = Source(file)

@@ -161,8 +161,8 @@ def _joined(slices: list[Array]) -> Array:
 
 
 def _bytes_of(array: Array) -> Array:
-    """The array that owns the bytes, if it is a plain run of them."""
+    """The memory that a pickle's array was read into, unless it has been converted since."""
     owner = array.base
-    if isinstance(owner, np.ndarray) and (owner.dtype, owner.shape) == (np.uint8, (array.nbytes,)):
+    if isinstance(owner, np.ndarray) and owner.dtype == dtypes.UINT8 and owner.ndim == 1:
         return owner
     return array.ravel().view(np.uint8)
