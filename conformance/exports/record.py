@@ -93,7 +93,7 @@ def record(prefix, model, specs, all_sizes, with_gradients=False):
             noise = random.uniform(0, 0.2, weight.shape).astype("float32")
             weight.set_value(weight.numpy() + (noise if "_variance" in key else noise - 0.1))
     model.eval()
-    paddle.jit.save(model, str(prefix), None if hasattr(model, "head") else specs)
+    paddle.jit.save(model, str(prefix), None if isinstance(model, layers.Classifier) else specs)
     loaded = paddle.jit.load(str(prefix))
     for call, sizes in enumerate(all_sizes):
         inputs = [example(spec, sizes, random) for spec in specs]
@@ -136,6 +136,8 @@ def convert_as_advised(prefix):
         '"model.', f'"{prefix.name}.'
     )
     subprocess.run([sys.executable, "-c", script], cwd=prefix.parent, check=True)
+    # It holds a Python traceback, with this machine's paths, for each op.
+    prefix.with_suffix(".pdmodel").unlink()
 
 
 def main():

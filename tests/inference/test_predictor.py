@@ -89,6 +89,21 @@ def test_our_own_programs_under_any_of_their_names(tmp_path):
             create_predictor(Config(tmp_path / program, tmp_path / "other.pdiparams"))
 
 
+def test_our_own_programs_keep_their_inputs_names(exports, tmp_path):
+    def names_after_saving(model, specs=None):
+        paddle.jit.save(model, tmp_path / "m", specs)
+        return create_predictor(Config(tmp_path)).get_input_names()
+
+    def detect(image, factor):
+        return image * factor
+
+    specs = [InputSpec([2]), InputSpec([2], name="scale")]
+    assert names_after_saving(detect, specs) == ["image", "scale"]
+    assert names_after_saving(paddle.jit.load(tmp_path / "m")) == ["image", "scale"]
+    assert names_after_saving(detect, [specs[1]] * 2) == ["x0", "x1"]
+    assert names_after_saving(paddle.jit.load(exports / "encoder")) == ["tokens"]
+
+
 def test_threads_with_a_pool(exports):
     pool, calls = PredictorPool(Config(exports, "classifier"), 2), recorded(exports / "classifier")
 
@@ -130,7 +145,7 @@ def test_a_failed_run_leaves_no_stale_results(exports):
         predictor.get_input_handle("x")
 
 
-def test_bad_configs(exports):
+def test_bad_configs(exports, tmp_path):
     for config, message in [
         (Config(), "a Config with"),
         (Config(exports), "one program in"),
@@ -138,8 +153,9 @@ def test_bad_configs(exports):
     ]:
         with pytest.raises(ValueError, match=message):
             create_predictor(config)
+    (tmp_path / "m.pdmodel").touch()
     with pytest.raises(NotImplementedError, match="Paddle 2's format"):
-        create_predictor(Config(exports / "legacy.pdmodel", exports / "legacy.pdiparams"))
+        create_predictor(Config(tmp_path / "m.pdmodel", tmp_path / "m.pdiparams"))
     with pytest.raises(NotImplementedError, match="TensorRT"):
         Config().enable_tensorrt_engine(precision_mode=Config.Precision.Half)
     with pytest.warns(UserWarning, match="runs on the CPU"):

@@ -202,8 +202,8 @@ def test_two_programs_with_one_prefix_warn(edited):
         paddle.jit.load(prefix)
 
 
-def test_a_pdmodel_gets_the_advice_that_made_the_converted_fixture(exports, tmp_path, monkeypatch):
-    shutil.copy(exports / "legacy.pdmodel", tmp_path / "model.pdmodel")
+def test_a_pdmodel_gets_the_advice_that_made_the_converted_fixture(tmp_path, monkeypatch):
+    (tmp_path / "model.pdmodel").touch()
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/inference.md").read_text(encoding="utf-8")
     with pytest.raises(NotImplementedError, match="Paddle 2's format") as caught:

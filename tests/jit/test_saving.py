@@ -54,9 +54,10 @@ def mlp():
     return nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1D(4), nn.Dropout(0.3), nn.Linear(4, 2))
 
 
-def test_the_first_release_of_the_format_loads():
-    layer = jit.load(FIXTURES / "version-1" / "network")
-    expected = json.loads((FIXTURES / "version-1" / "expected.json").read_text())
+@pytest.mark.parametrize("version", ["version-1", "version-2"])
+def test_each_release_of_the_format_loads(version):
+    layer = jit.load(FIXTURES / version / "network")
+    expected = json.loads((FIXTURES / version / "expected.json").read_text())
     x = inputs()
     assert_close(layer(x), expected["forward"])
     assert_close(layer(-x), expected["forward of negated"])

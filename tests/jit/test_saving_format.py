@@ -176,7 +176,7 @@ def signature(op):
 
 
 def test_ops_keep_the_signatures_that_saved_programs_rely_on():
-    released = set((FIXTURES / f"ops-version-{files.VERSION}.txt").read_text().splitlines())
+    released = set((FIXTURES / "ops-version-1.txt").read_text().splitlines())
     present = {signature(op) for op in OPS.values()}
     assert not released - present, "saved programs use these: raise the version, and migrate them"
     assert not present - released, "\n".join(["add to the list:", *sorted(present - released)])
@@ -200,7 +200,7 @@ def refuses(prefix, message):
         (lambda text: b"[" * 10**6, "levels of nesting"),
         (lambda text: b'["\\\\",' * 10**4, "levels of nesting"),
         (lambda text: b"9" * 10**5, "not JSON"),
-        (lambda text: text.replace(b'"version":1', b'"version":2'), "version 2.*Upgrade"),
+        (lambda text: text.replace(b'"version":2', b'"version":3'), "version 3.*Upgrade"),
         (lambda text: text.replace(b'"multiply"', b'"subtract"'), "edited or damaged"),
     ],
 )
@@ -274,6 +274,7 @@ def test_arguments_are_checked_even_under_a_good_checksum(saved, op, position, v
         ("weights_file sha256", "../" * 21 + "x", "a SHA-256 hash"),
         ("program arrays weight shape", [2**40, 3, 3, 3], "a stored array"),
         ("program weights 0 keys", ["weight", "a." * 10**4], "parts in a key"),
+        ("program methods forward inputs", ["x", "x"], "distinct name"),
         ("program methods forward eval updated", [1], "updates"),
         (
             "program methods forward eval graph sizes sizes 0",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,9 +9,8 @@ from oarlock.core.graph import Graph
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid, unsupported
-from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.saving.gathering import gather_forward
-from oarlock.jit.saving.tracing import Call, leaves_in_order
+from oarlock.jit.saving.tracing import input_names
 from oarlock.onnx import mappings as mappings  # Importing registers them.
 from oarlock.onnx.nodes import Block, Declared, Model, Port
 from oarlock.onnx.translator import Translator
@@ -34,7 +31,7 @@ class Program(NamedTuple):
 def capture(target: Any, input_spec: Sequence[Any] | None) -> Program:
     """The trace of a layer in eval mode, or of a function, if a file can stand for it."""
     trace, arrays, call = gather_forward(_OP, target, input_spec)
-    names = _input_names(call) if call else [f"x{at}" for at in range(trace.argument_count)]
+    names = input_names(call) if call else [f"x{at}" for at in range(trace.argument_count)]
     if len(set(names)) < len(names):
         raise invalid(_OP, "inputs with different names", names)
     keys = [trace.weights[at - len(names)] for at in trace.updated if at >= len(names)]
@@ -62,26 +59,6 @@ def translate(program: Program, opset: int) -> Model:
             return Model(block, opset, sorted(too_new))
         too_new |= dict.fromkeys(node.source for node in newer)
         opset = max(node.opset for node in newer)
-
-
-def _input_names(call: Call) -> list[str]:
-    """Each tensor's name in its InputSpec, or else that of the parameter that it is passed as."""
-    parameters: list[str] = []
-    with contextlib.suppress(TypeError, ValueError):
-        signature = inspect.signature(getattr(call.function, "forward", call.function))
-        by_position = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        parameters = [x.name for x in signature.parameters.values() if x.kind <= by_position]
-    parameters += [f"x{at}" for at in range(len(parameters), len(call.args))]
-    names = []
-    for parameter, argument in [
-        *zip(parameters, call.args, strict=False),
-        *sorted(call.kwargs.items()),
-    ]:
-        specs = [leaf for leaf in leaves_in_order(argument) if isinstance(leaf, InputSpec)]
-        for at, spec in enumerate(specs):
-            default = parameter if spec is argument else f"{parameter}_{at}"
-            names.append(default if call.is_example else spec.name or default)
-    return names
 
 
 def _size_names(program: Program) -> dict[str, str]:

@@ -48,6 +48,8 @@ class Method:
     evaluating: Trace
     # The same object if the mode makes no difference. A string says why there is no such trace.
     training: Trace | str
+    # Of the caller's tensors. Empty if they have no distinct names, as in version 1 of the format.
+    input_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

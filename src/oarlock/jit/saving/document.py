@@ -41,7 +41,8 @@ def _write_method(method: Method, arrays: ArrayWriter) -> dict[str, Any]:
     evaluating = write(method.evaluating)
     training = method.training if isinstance(method.training, str) else write(method.training)
     # By their text, in which 0.0 and -0.0 differ.
-    return {"eval": evaluating, "train": None if repr(training) == repr(evaluating) else training}
+    differing = None if repr(training) == repr(evaluating) else training
+    return {"inputs": list(method.input_names), "eval": evaluating, "train": differing}
 
 
 def _read_contents(weights: Any, methods: Any, arrays: Mapping[str, Array]) -> Contents:
@@ -54,11 +55,16 @@ def _read_contents(weights: Any, methods: Any, arrays: Mapping[str, Array]) -> C
     by_key = {weight.keys[0]: weight for weight in contents.weights}
     constants = {key: array for key, array in arrays.items() if key not in by_key}
     for name, method in expect(dict, "the methods", methods).items():
-        evaluating, training = members("a method", method, "eval", "train")
+        # Version 1 has no names for the inputs.
+        method = {"inputs": []} | expect(dict, "a method", method)
+        inputs, evaluating, training = members("a method", method, "inputs", "eval", "train")
         trace = _read_trace(evaluating, by_key, constants)
         if training is not None and not isinstance(training, str):
             training = _read_trace(training, by_key, constants)
-        contents.methods[name] = Method(trace, trace if training is None else training)
+        names = tuple(expect(str, "a name", each) for each in expect(list, "inputs", inputs))
+        if names and not len(set(names)) == len(names) == trace.argument_count:
+            raise malformed("a distinct name for each input", names)
+        contents.methods[name] = Method(trace, trace if training is None else training, names)
     return contents
 
 

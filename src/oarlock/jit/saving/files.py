@@ -21,7 +21,7 @@ from oarlock.jit.saving.fields import FormatError, expect, malformed, members
 from oarlock.serialization.atomic import atomic_write
 
 FORMAT = "oarlock-program"
-VERSION = 1
+VERSION = 2
 SUFFIX = ".oarlock.json"
 
 _SHA256 = re.compile("[0-9a-f]{64}")

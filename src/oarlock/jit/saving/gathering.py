@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import inspect
 import itertools
 import warnings
@@ -16,7 +17,7 @@ from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.saving.contents import Contents, Method, Role, Trace, Weight
-from oarlock.jit.saving.tracing import Call, LiveTrace, trace_call
+from oarlock.jit.saving.tracing import Call, LiveTrace, input_names, trace_call
 from oarlock.jit.saving.translated_layer import TranslatedLayer
 from oarlock.jit.static_function import StaticFunction
 from oarlock.jit.templates import map_leaves
@@ -39,7 +40,10 @@ def gather(target: Any, input_spec: Sequence[Any] | None, *, skip_forward: bool)
         else:
             spec = input_spec if name == "forward" else None
             call = _call_of("jit.save", target, name, source, spec)
-            methods[name] = _trace_modes(name, call, layer, weights)
+            method, names = _trace_modes(name, call, layer, weights), tuple(input_names(call))
+            if len(set(names)) == len(names) == method.evaluating.argument_count:
+                method = dataclasses.replace(method, input_names=names)
+            methods[name] = method
     if not methods:
         raise invalid("jit.save", "a method to save", "none but the forward that is skipped")
     return Contents(weights.used(), methods)
@@ -198,10 +202,8 @@ class _Weights:
             tensors = [self._by_key[key] for key in trace.weights]
             return self.name(LiveTrace(trace.graph, tensors, trace.updated))
 
-        training = method.training
-        return Method(
-            renamed(method.evaluating), training if isinstance(training, str) else renamed(training)
-        )
+        training = method.training if isinstance(method.training, str) else renamed(method.training)
+        return Method(renamed(method.evaluating), training, method.input_names)
 
     def _key_of(self, tensor: Tensor) -> str:
         if tensor not in self._keys:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -40,6 +41,26 @@ class LiveTrace(NamedTuple):
 def trace_call(call: Call) -> LiveTrace:
     exported = _export_for_any_batch(call) if call.is_example else None
     return _flattened(exported or export(call.function, call.args, call.kwargs))
+
+
+def input_names(call: Call) -> list[str]:
+    """Each tensor's name in its InputSpec, or else that of the parameter that it is passed as."""
+    parameters: list[str] = []
+    with contextlib.suppress(TypeError, ValueError):
+        signature = inspect.signature(getattr(call.function, "forward", call.function))
+        by_position = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        parameters = [x.name for x in signature.parameters.values() if x.kind <= by_position]
+    parameters += [f"x{at}" for at in range(len(parameters), len(call.args))]
+    names = []
+    for parameter, argument in [
+        *zip(parameters, call.args, strict=False),
+        *sorted(call.kwargs.items()),
+    ]:
+        specs = [leaf for leaf in leaves_in_order(argument) if isinstance(leaf, InputSpec)]
+        for at, spec in enumerate(specs):
+            default = parameter if spec is argument else f"{parameter}_{at}"
+            names.append(default if call.is_example else spec.name or default)
+    return names
 
 
 def _export_for_any_batch(call: Call) -> Exported | None:

@@ -55,10 +55,12 @@ class TranslatedLayer(Layer):
 
     def _interface(self) -> tuple[list[InputSpec], list[str]]:
         """The inputs of `forward`, and the names of its outputs."""
-        trace = self._runner("forward").method.evaluating
+        method = self._runner("forward").method
+        trace = method.evaluating
+        names = method.input_names or [f"x{position}" for position in range(trace.argument_count)]
         inputs = [
-            InputSpec([n if type(n) is int else None for n in x.shape], x.dtype, f"x{position}")
-            for position, x in enumerate(trace.graph.inputs[: trace.argument_count])
+            InputSpec([size if type(size) is int else None for size in x.shape], x.dtype, name)
+            for name, x in zip(names, trace.graph.inputs, strict=False)
         ]
         return inputs, [f"fetch_name_{position}" for position in range(trace.result_count)]
 
