@@ -135,6 +135,18 @@ def test_a_py_layer_is_its_forward_and_checks_are_left_out(prefix):
     assert operators(prefix + ".onnx") == ["Mul"]
 
 
+def test_an_unrolled_cell_stores_its_weights_once(prefix):
+    cell = nn.GRUCell(32, 32)
+
+    def unrolled(x):
+        for _ in range(6):
+            x, _ = cell(x, x)
+        return x
+
+    export(unrolled, prefix, [InputSpec([None, 32])])
+    assert os.path.getsize(prefix + ".onnx") < 2 * sum(4 * x.size for x in cell.parameters())
+
+
 def test_draws_stay_independent(prefix):
     export(lambda x: oarlock.randn(x.shape) - oarlock.randn(x.shape), prefix, SPEC)
     (difference,) = run(session_of(prefix + ".onnx"), np.zeros((2000, 4), "float32"))

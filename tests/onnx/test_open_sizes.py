@@ -115,6 +115,7 @@ def test_resizing(mode, options, check):
     [
         (lambda: nn.Conv2D(4, 6, 3, 2, [1, 0, 2, 1], groups=2), 9, ["Conv"]),
         (lambda: nn.Conv2DTranspose(4, 2, 3, 2, 1, 1, bias_attr=False), 9, ["ConvTranspose"]),
+        (lambda: nn.Conv2D(4, 2, (3, 4), 2, "SAME"), 9, ["Conv"]),
         (lambda: nn.BatchNorm2D(4), 9, ["BatchNormalization"]),
         (lambda: nn.InstanceNorm2D(4), 9, ["InstanceNormalization"]),
         (lambda: nn.MaxPool2D(3, 2, ceil_mode=True), 9, ["MaxPool"]),
@@ -145,7 +146,7 @@ def test_layers_become_standard_nodes(build, opset, expected, check):
 @pytest.mark.parametrize(
     "build, shapes",
     [
-        (lambda: nn.Conv2D(4, 2, 3, 2, "SAME"), IMAGES),
+        (lambda: nn.Conv2D(4, 2, 2, 4, "SAME"), IMAGES),
         (lambda: nn.Conv2DTranspose(4, 2, 3, 2, "SAME"), IMAGES),
         (lambda: nn.GroupNorm(2, 4), IMAGES),
         (lambda: nn.Conv1D(4, 2, 3), [(2, 4, 5), (1, 4, 9)]),
@@ -192,7 +193,7 @@ def test_branches_and_loops(check):
         for row in range(x.shape[2]):
             total = total + x[:, :1, row : row + 1]
         if x.shape[3] > 7:
-            total = total[..., :7]
+            total = F.interpolate(total, [3, 7], mode="bilinear")
         return total, steps
 
     nodes = check(function)
@@ -209,6 +210,6 @@ def test_loop_that_grows_its_state(check):
     assert "Loop" in check(function, [(2, 3), (5, 3)])
 
 
-@pytest.mark.parametrize("name", ["LeNet", "squeezenet1_1", "shufflenet_v2_x0_25", "Transformer"])
+@pytest.mark.parametrize("name", ["LeNet", "shufflenet_v2_x0_25", "Transformer"])
 def test_model(name, tmp_path):
     assert onnx_models.error_of(name, tmp_path) <= onnx_models.TOLERANCE

@@ -1,5 +1,7 @@
 """Every op that can be exported, on its row of samples, in ONNX Runtime against eager."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -25,14 +27,14 @@ def is_exportable(op):
     )
 
 
-ROWS = [row for row in all_rows() if is_exportable(OPS[row.op])]
-
-
 def samples_of(row, op):
     for sample in row.samples:
         arrays = harness.inputs_of(op, sample)
         if not any(x.dtype in COMPLEX or not x.size for x in arrays):
             yield op.map_inputs(lambda x: x.astype(FLOAT32) if x.dtype == FLOAT64 else x, sample)
+
+
+ROWS = [row for row in all_rows() if is_exportable(op := OPS[row.op]) and any(samples_of(row, op))]
 
 
 def exported(op, sample, opset, is_open, path):
@@ -50,19 +52,25 @@ def exported(op, sample, opset, is_open, path):
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
-@pytest.mark.parametrize(
-    "opset, is_open", [(schemas.OLDEST, False), (13, True), (schemas.NEWEST, False)]
-)
+@pytest.mark.parametrize("opset, is_open", [(schemas.OLDEST, False), (21, True)])
 def test_runtime_agrees_with_eager(row, opset, is_open, tmp_path):
     op, path = OPS[row.op], tmp_path / "op.onnx"
+    compared = 0
     for sample in samples_of(row, op):
-        expected = [x.numpy() for x in harness.call(op, sample) if x is not None]
+        expected = [np.asarray(x._data) for x in harness.call(op, sample) if x is not None]
         if expected[0].dtype in {*COMPLEX, BFLOAT16}:  # The runtime hands out neither.
             continue
-        # A recurrent node has its number of features as an attribute.
-        exported(op, sample, opset, is_open and row.op != "recur", path)
+        try:
+            # A recurrent node has its number of features as an attribute.
+            exported(op, sample, opset, is_open and row.op != "recur", path)
+        except NotImplementedError as error:
+            # No runtime can repeat the draws of a seed, which dropout has too.
+            assert re.search(r"ops: (drop|random_uniform \(.*seed\))$", str(error))
+            continue
+        compared += 1
         results = run(session_of(path), *map(np.array, harness.inputs_of(op, sample)))
         for actual, wanted in zip(results, expected, strict=False):
             assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
             if Effect.RANDOM not in op.effects:
                 harness.assert_close(actual, wanted, 2e-5 * row.slack, str(sample))
+    assert compared

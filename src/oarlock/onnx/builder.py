@@ -62,7 +62,7 @@ class Builder:
         self, kind: str | None, inputs: Sequence[Wire | None], types: Sequence[Any], **options: Any
     ) -> list[Wire]:
         """Add a node as it is given, with outputs of these dtypes."""
-        ports, outputs = [x and x.port for x in inputs], list(map(Port, types))
+        ports, outputs = [x.port if x else None for x in inputs], list(map(Port, types))
         self.block.nodes.append(Node(kind, ports, outputs, options, self.opset, self.source))
         return [Wire(self, port) for port in outputs]
 
@@ -108,7 +108,8 @@ class Builder:
     def cast(self, x: Wire, dtype: NumpyDType) -> Wire:
         if x.dtype == dtype:
             return x
-        return self.node("Cast", x, to=onnx.helper.np_dtype_to_tensor_dtype(dtype))
+        to = onnx.helper.np_dtype_to_tensor_dtype(dtype)
+        return self.node("Cast", x, to=to, since=13 if dtype == dtypes.BFLOAT16 else 0)
 
     def unsqueeze(self, x: Wire, *axes: int) -> Wire:
         return self.node("Unsqueeze", x, axes=axes) if axes else x
@@ -116,5 +117,5 @@ class Builder:
     def where(self, condition: Wire, x: Any, y: Any) -> Wire:
         """One of `x` and `y` may be a number."""
         if (x if isinstance(x, Wire) else y).dtype == dtypes.BOOL:  # Runtimes lack that kernel.
-            return (condition & x) | (~condition & y)
+            return self.node("Or", condition & x, ~condition & y)
         return self.node("Where", condition, x, y)

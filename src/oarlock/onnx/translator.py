@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import Tracer
 from oarlock.foundation import dtypes
-from oarlock.foundation.assumptions import assuming_valid
+from oarlock.foundation.assumptions import assuming_nothing, assuming_valid
 from oarlock.foundation.dims import Symbolic, UnknownSizeError, same
 from oarlock.onnx import formulas
 from oarlock.onnx.builder import Builder
@@ -50,6 +50,11 @@ def maps(*names: str) -> Callable[[F], F]:
 
 
 class Translator(Builder):
+    def __init__(self, opset: int) -> None:
+        super().__init__(opset)
+        # So that a weight which each step of an unrolled loop transposes is stored once.
+        self._folds: dict[Hashable, list[Wire | None]] = {}
+
     def graph(self, graph: Graph, inputs: Sequence[Wire]) -> list[Wire]:
         """The outputs of `graph`, whose nodes go into the present block."""
         wires = {value: self.constant(array) for value, array in graph.constants.items()}
@@ -67,7 +72,7 @@ class Translator(Builder):
             else:
                 self.source = step.op.name
                 arguments = step.op.map_inputs(wires.__getitem__, step.arguments)
-                types = [value and TensorType(value.shape, value.dtype) for value in step.results]
+                types = [TensorType(x.shape, x.dtype) if x else None for x in step.results]
                 define(step.results, self._results(step.op, arguments, types))
         return [wires[value] for value in graph.outputs]
 
@@ -85,7 +90,10 @@ class Translator(Builder):
         """A wire for each result. One that cannot be had comes from a gap in the graph."""
         source, reason = self.source, "only its main result can be exported"
         try:
-            results = self._folded(op, arguments, types) or self._expressed(op, arguments, types)
+            results = self._folded(op, arguments, types)
+            results = results or assuming_nothing(self._expressed, op, arguments, types)
+        except UnknownSizeError:
+            results, reason = [], "these options need fixed sizes"
         except Unexportable as error:
             results, reason = [], str(error)
         self.source = source
@@ -103,18 +111,25 @@ class Translator(Builder):
     def _folded(
         self, op: Op, arguments: Sequence[Any], types: Sequence[TensorType | None]
     ) -> list[Wire | None]:
-        arrays = [x.array for x in op.tensors_among(arguments)]
+        operands = op.tensors_among(arguments)
+        arrays = [x.array for x in operands]
         shapes = [each.shape for each in types if each is not None]
         if op.effects or any(x is None for x in arrays):
             return []
-        if is_variable([op.map_inputs(lambda x: None, arguments), shapes]):
+        attributes = op.map_inputs(lambda x: "tensor", arguments)
+        if is_variable([attributes, shapes]):
             return []
         if sum(map(math.prod, shapes)) > max(_LARGEST_FOLDED, sum(x.size for x in arrays)):
             return []
-        # Copies, since a view may lay its base out again, and these are the layer's own weights.
-        tensors = op.map_inputs(lambda x: wrap(np.array(x.array, order="C")), arguments)
-        results = op.as_tuple(op.forward(*tensors))
-        return [None if each is None else self.constant(np.asarray(each._data)) for each in results]
+        key = op, tuple(x.port for x in operands), repr(attributes)
+        if key not in self._folds:
+            # Copies, since a view may lay its base out again, and these are the layer's weights.
+            tensors = op.map_inputs(lambda x: wrap(np.array(x.array, order="C")), arguments)
+            self._folds[key] = [
+                None if result is None else self.constant(np.asarray(result._data))
+                for result in op.as_tuple(op.forward(*tensors))
+            ]
+        return self._folds[key]
 
     def _expressed(
         self, op: Op, arguments: Sequence[Any], types: Sequence[TensorType | None]
@@ -163,12 +178,9 @@ class Translator(Builder):
             return wrap(value)
 
         traced = op.map_inputs(stand_in, map_sizes(renamed, tuple(arguments)))
-        try:
-            with recording_as(False), intercepting(tracer):
-                results = op.as_tuple(op.declaration(*traced))
-                tracer.graph.outputs = [tracer.value_of(x) for x in results if x is not None]
-        except UnknownSizeError:
-            raise Unexportable("these options need fixed sizes") from None
+        with recording_as(False), intercepting(tracer):
+            results = op.as_tuple(op.declaration(*traced))
+            tracer.graph.outputs = [tracer.value_of(x) for x in results if x is not None]
         outputs = iter(self.graph(tracer.graph, inputs))
         return [None if x is None else next(outputs) for x in results]
 

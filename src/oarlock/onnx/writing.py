@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from oarlock.foundation import release
 from oarlock.foundation.dtypes import Array
@@ -129,15 +129,15 @@ class _Encoder:
         for declared in (*block.inputs, *block.outputs):  # These get the first choice of names.
             self._name(declared.port)
 
-    def graph(self, block: Block, title: str = "model") -> onnx.GraphProto:
-        nodes = []
+    def graph(self, block: Block, title: str = "model", is_nested: bool = False) -> onnx.GraphProto:
+        nodes, own = [], self._local_constants(block) if is_nested else {}
         for node in block.nodes:
             assert node.kind is not None
             attributes = {
-                name: self.graph(value, name) if isinstance(value, Block) else value
+                name: self.graph(value, name, is_nested=True) if isinstance(value, Block) else value
                 for name, value in node.attributes.items()
             }
-            inputs = [self._name(port, "constant") for port in node.inputs]
+            inputs = [own[x].name if x in own else self._name(x, "constant") for x in node.inputs]
             outputs = [self._name(port, node.kind.lower()) for port in node.outputs]
             name = f"{node.kind}_{next(self._numbers)}"
             nodes.append(helper.make_node(node.kind, inputs, outputs, name, **attributes))
@@ -146,7 +146,16 @@ class _Encoder:
             title,
             [_value_info(self._name(each.port), each) for each in block.inputs],
             [_value_info(self._name(each.port), each) for each in block.outputs],
+            list(own.values()),
         )
+
+    def _local_constants(self, block: Block) -> dict[Port | None, onnx.TensorProto]:
+        """Copies of the small ones, since shape inference reads no constant of an outer block."""
+        return {
+            port: numpy_helper.from_array(port.array, self._name(Port(port.dtype), "constant"))
+            for port in dict.fromkeys(port for node in block.nodes for port in node.inputs)
+            if port and port.array is not None and port.array.nbytes < _LEAST_EXTERNAL
+        }
 
     def _name(self, port: Port | None, stem: str = "state") -> str:
         if port is not None and port not in self._names:

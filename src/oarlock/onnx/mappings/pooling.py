@@ -32,7 +32,7 @@ def _max_pool2d(
         # The node with one output is faster, and is all that is left unless positions are used.
         results = [g.node("MaxPool", x, **options), g.node("Mod", places, math.prod(x.shape[2:]))]
     else:
-        lowest = float(ml_dtypes.finfo(x.dtype).min)
+        lowest = float(ml_dtypes.finfo(x.dtype).min)  # type: ignore[no-untyped-call]
         padded = _padded(g, x, pool.pad_before, after, lowest)
         results = [g.node("MaxPool", padded, **_geometry(pool))]
     return [channels_back(g, each, axis) for each in results]
@@ -49,8 +49,9 @@ def _avg_pool2d(
         return channels_back(g, _adaptive(g, x, pool, "Average"), axis)
     before, after = pool.pad_before, _padding_after(pool, x.shape[2:])
     if _is_plain(pool, after) and (exclusive or same(after, pool.pad_after)):
-        options = {"pads": [*before, *after], "count_include_pad": int(not exclusive)}
-        return channels_back(g, g.node("AveragePool", x, **options, **_geometry(pool)), axis)
+        options = {**_geometry(pool), "pads": [*before, *after]}
+        y = g.node("AveragePool", x, count_include_pad=int(not exclusive), **options)
+        return channels_back(g, y, axis)
     # Average over all of each window, then divide by the share of it that counts.
     counted = g.op("full", (1, 1, *x.shape[2:]), 1, x.dtype)
     if exclusive:

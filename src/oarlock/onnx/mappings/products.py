@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.foundation import dtypes
-from oarlock.foundation.dims import Shape, largest
+from oarlock.foundation.dims import Shape, largest, same
 from oarlock.foundation.windows import Window
+from oarlock.nn.geometry import same_padding
 from oarlock.onnx.mappings.layouts import channels_back, channels_first
 from oarlock.onnx.schemas import is_variable
 from oarlock.onnx.translator import Translator, maps
@@ -42,10 +43,14 @@ def _conv2d(
 ) -> Wire:
     axis = 3 if channels_last else 1
     x, pads = channels_first(g, x, axis), [*window.pad_before, *window.pad_after]
-    if is_variable(pads):  # As "SAME" is, with a stride and an open size.
-        x, pads = g.node("Pad", x, pads=[0, 0, *pads[:2], 0, 0, *pads[2:]]), [0] * 4
-    inputs = [x, weight] if bias is None else [x, weight, bias]
-    y = g.node("Conv", *inputs, pads=pads, **_geometry(weight, window, groups))
+    options = _geometry(weight, window, groups)
+    if not is_variable(pads):
+        options["pads"] = pads
+    elif _is_same_padding(x.shape[2:], weight.shape[2:], window):
+        options["auto_pad"] = "SAME_UPPER"
+    else:
+        x = g.node("Pad", x, pads=[0, 0, *pads[:2], 0, 0, *pads[2:]])
+    y = g.node("Conv", x, weight, *([bias] if bias else []), **options)
     return channels_back(g, y, axis)
 
 
@@ -91,3 +96,12 @@ def _geometry(weight: Wire, window: Window, groups: int) -> dict[str, Any]:
         "dilations": window.dilation,
         "group": groups,
     }
+
+
+def _is_same_padding(image: Shape, size: Shape, window: Window) -> bool:
+    """Runtimes disagree about "SAME" for a dilated filter, or one shorter than its stride."""
+    if is_variable([size, window.stride, window.dilation]) or window.dilation != (1, 1):
+        return False
+    is_covering = all(each >= stride for each, stride in zip(size, window.stride, strict=True))
+    sides = window.pad_before, window.pad_after
+    return is_covering and same(same_padding(image, size, window.stride), sides)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock.core.views import Path
 from oarlock.foundation.dims import Dim, Shape, if_negative, same
@@ -25,7 +26,7 @@ def _reshape(g: Translator, x: Wire, shape: Shape) -> Wire:
         return x
     if any(same(size, 0) for size in shape):
         return g.op("full", shape, 0, x.dtype)
-    open_sizes = [size for size in shape if isinstance(size, Dim)]
+    open_sizes: list[Any] = [size for size in shape if isinstance(size, Dim)]
     if len(open_sizes) <= 1:
         return g.node("Reshape", x, [-1 if is_variable(size) else size for size in shape])
     kept = [
