@@ -91,6 +91,23 @@ def test_gradients_and_their_keys_are_paddles(exports, name):
         np.testing.assert_allclose(gradient.numpy(), expected[key], 1e-3, 1e-4, err_msg=key)
 
 
+def test_biases_norms_and_activations_fold_into_the_kernels(exports):
+    loaded = paddle.jit.load(exports / "classifier")
+    with paddle.no_grad():
+        loaded(*inputs_of(exports / "classifier"))
+    compiled = loaded._exported["forward"]._compiled.graph_text(compiled=True)
+    assert "packed_conv2d(" in compiled and "batch_norm(" not in compiled
+
+
+def test_an_addition_along_another_axis_is_no_bias(edited):
+    def change(ops):
+        sizes = attribute(first(ops, "full_int_array"), "value")["D"]
+        sizes[1], sizes[3] = sizes[3], sizes[1]
+
+    with pytest.raises(ValueError, match="broadcast"):
+        paddle.jit.load(edited("classifier", change))(paddle.ones([1, 3, 6, 6]))
+
+
 def test_methods_share_weights_through_training_copying_and_saving(exports, tmp_path):
     loaded = paddle.jit.load(exports / "classifier")
     (image,), features = inputs_of(exports / "classifier"), paddle.ones([3, 4])
@@ -142,7 +159,7 @@ def test_tensor_arrays_cannot_be_saved(exports, tmp_path):
 
 def test_what_cannot_be_traced_warns_once_and_runs(exports):
     loaded = paddle.jit.load(exports / "trimming")
-    with pytest.warns(paddle.jit.ConversionWarning, match="op by op") as caught:
+    with pytest.warns(paddle.jit.ConversionWarning, match="op by op.*the op 'slice'") as caught:
         assert_replays(loaded, exports / "trimming")
     assert len(caught) == 1
 

@@ -52,11 +52,13 @@ class ExportedMethod:
             outputs: list[Tensor] = self._compiled(tensors, weights)
             return outputs
         except Exception as error:
-            reason = f"{type(error).__name__}: {error}"
+            # A ConversionError's own remedy is for source code, which the user does not have.
+            cause = error.__cause__ or error
+            reason = " ".join([f"{cause}.", *getattr(cause, "__notes__", ())])
         # If this raises too, the fault is the call's, and the program may yet compile.
         outputs = self._interpret(tensors, weights)
         self._is_compilable = False
-        message = f"{self.name}: runs op by op from now on, because of {reason}"
+        message = f"{self.name}: cannot be compiled, and runs op by op from now on: {reason}"
         warnings.warn(message, ConversionWarning, stacklevel=_STACK_LEVEL)
         return outputs
 

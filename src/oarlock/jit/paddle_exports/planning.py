@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from oarlock.jit.paddle_exports.biases import with_biases
 from oarlock.jit.paddle_exports.mappings import MAPPINGS
 from oarlock.jit.paddle_exports.program import ABSENT, Block, Operation, Program
 from oarlock.jit.saving.fields import FormatError, malformed
@@ -49,7 +50,7 @@ class Plan:
 def plan_program(program: Program) -> Plan:
     """Raises NotImplementedError, with all that the program has and no mapping handles."""
     planner = _Planner()
-    plan = planner.plan(program.body)
+    plan = planner.plan(with_biases(program))
     if planner.unhandled:
         entries = [f"{name} ({count}x)" for name, count in sorted(planner.unhandled.items())]
         more = f" and {len(entries) - _MOST_LISTED} more" if entries[_MOST_LISTED:] else ""

@@ -14,12 +14,12 @@ from oarlock.jit.paddle_exports.mappings.table import (
     maps,
     require,
 )
+from oarlock.nn import functional as F
 
 map_plainly(T, 2, "bmm dot mv")
 
 maps("addmm")(lambda base, x, y, *, beta, alpha: T.addmm(base, x, y, beta, alpha))
 maps("einsum")(lambda operands, *, equation: T.einsum(equation, *operands))
-maps("matmul")(lambda x, y, *, transpose_x, transpose_y: T.matmul(x, y, transpose_x, transpose_y))
 
 maps("all")(lambda x, *, axis, keepdim: T.all(x, axis or None, keepdim))
 maps("amax")(lambda x, *, axis, keepdim: T.amax(x, axis or None, keepdim))
@@ -31,6 +31,16 @@ maps("min")(lambda x, axes, *, keepdim: T.min(x, _axes(axes), keepdim))
 
 def _axes(operand: Tensor, reduce_all: bool = False) -> list[int] | None:
     return None if reduce_all else as_ints(operand) or None
+
+
+@maps("matmul")
+def _matmul(
+    x: Tensor, y: Tensor, bias: Tensor | None = None, *, transpose_x: bool, transpose_y: bool
+) -> Tensor:
+    if bias is None:
+        return T.matmul(x, y, transpose_x, transpose_y)
+    require("matmul with a bias", "transposing", transpose_x or transpose_y, False)
+    return F.linear(x, y, bias)
 
 
 @maps("mean")

@@ -33,6 +33,7 @@ def _padding(op: str, algorithm: str, paddings: list[int]) -> str | list[int]:
 def _convolution(
     x: Tensor,
     weight: Tensor,
+    bias: Tensor | None = None,
     *,
     strides: list[int],
     paddings: list[int],
@@ -42,7 +43,7 @@ def _convolution(
     data_format: str,
 ) -> Any:
     padding, order = _padding("conv", padding_algorithm, paddings), layout("conv", data_format, x)
-    return _CONVOLUTIONS[x.ndim](x, weight, None, strides, padding, dilations, groups, order)
+    return _CONVOLUTIONS[x.ndim](x, weight, bias, strides, padding, dilations, groups, order)
 
 
 @maps("conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose")
