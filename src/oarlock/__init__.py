@@ -83,6 +83,8 @@ _LAZY: dict[str, str] = {
 if _typing.TYPE_CHECKING:
     from oarlock import callbacks as callbacks
     from oarlock import inference as inference
+    from oarlock.compat.served import device as device
+    from oarlock.compat.served import version as version
     from oarlock.hapi import Model as Model
     from oarlock.hapi import batch as batch
     from oarlock.hapi import flops as flops

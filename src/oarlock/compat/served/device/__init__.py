@@ -6,7 +6,6 @@ import typing as _typing
 
 from oarlock.compat.served.device import cuda
 from oarlock.compat.served.device.choosing import *
-from oarlock.compat.served.device.choosing import Device as Device
 from oarlock.compat.served.device.gpus import *
 from oarlock.compat.served.device.streams import *
 from oarlock.foundation import exports as _exports
@@ -21,6 +20,7 @@ from oarlock.tensor.constructors import IntTensor as IntTensor
 from oarlock.tensor.constructors import LongTensor as LongTensor
 from oarlock.tensor.constructors import ShortTensor as ShortTensor
 from oarlock.tensor.devices import *
+from oarlock.tensor.residence import Device as Device
 from oarlock.tensor.runtime import *
 
 
