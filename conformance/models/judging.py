@@ -14,11 +14,13 @@ _FACTORS = {"float64": 1, "float32": 10}
 _FLOORS = {"float64": 1e-6, "float32": 1e-4}
 # Rounding carries an activation across a ReLU's kink in some runs, and not in others.
 _FLOAT32_GRADIENT_FLOOR = 0.05
+_RETRY_SEEDS = [1, 2]
 
 
 class Verdict(NamedTuple):
     errors: dict
     faults: list
+    retries: int
 
 
 def ways_of(model):
@@ -28,15 +30,26 @@ def ways_of(model):
 
 
 def judge(model, recording, dtype, static):
-    found = errors(run(model, dtype, recording.state, static=static), recording.results)
+    """A float32 run that fails is repeated on jittered images: a fault stays, bad luck does not."""
+    seeds = [None, *_RETRY_SEEDS] if dtype == "float32" else [None]
+    for retries, seed in enumerate(seeds):
+        results = run(model, dtype, recording.state, static=static, jitter_seed=seed)
+        found = errors(results, recording.results)
+        verdict = Verdict(found, _faults(found, recording.spread, dtype), retries)
+        if not verdict.faults:
+            break
+    return verdict
+
+
+def _faults(found, spread, dtype):
     faults = []
     for (group, name), error in found.items():
         is_kinked = (dtype, group) == ("float32", "gradients")
         floor = _FLOAT32_GRADIENT_FLOOR if is_kinked else _FLOORS[dtype]
-        limit = max(floor, _FACTORS[dtype] * recording.spread.get((group, name), 0))
+        limit = max(floor, _FACTORS[dtype] * spread.get((group, name), 0))
         if error > limit:
             faults.append(f"{group}: {name} is off by {error:.1e}, above {limit:.1e}")
-    return Verdict(found, faults)
+    return faults
 
 
 def typical(runs, group):

@@ -43,7 +43,7 @@ def compare(models, cache):
             except Exception:
                 faults.append(f"{way}: {traceback.format_exc(limit=-3)}")
                 continue
-            _print_errors(way, [verdict.errors])
+            _print_errors(way + " (again)" * verdict.retries, [verdict.errors])
             runs.setdefault(way, []).append(verdict.errors)
             faults += [f"{way}: {fault}" for fault in verdict.faults[:3]]
         print(*(f"  FAILED {fault}\n" for fault in faults), sep="", end="", flush=True)
