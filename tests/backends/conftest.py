@@ -11,7 +11,7 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 from oarlock.backends.cpu import elementwise
-from oarlock.backends.cpu.runtime import allocator, target, threads
+from oarlock.backends.cpu.runtime import allocator, scripts, target, threads
 from oarlock.backends.cpu.runtime.kernel import Kernel
 
 CANARY = 0xFF  # As float32, a NaN: reading it spoils the result.
@@ -95,6 +95,7 @@ def launches(monkeypatch):
     monkeypatch.setattr(Kernel, "__call__", guarded_launch)
     monkeypatch.setattr(Kernel, "prepared", prepared)
     monkeypatch.setattr(elementwise, "_launches", {})
+    monkeypatch.setattr(scripts, "is_watched", lambda: True)
     for name, module in list(sys.modules.items()):
         if (
             name.startswith("oarlock.backends")

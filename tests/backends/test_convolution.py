@@ -126,7 +126,7 @@ def test_depthwise_shapes(any_target, ran):
         weight = normal(rng, channels, 1, *integers(rng, 2, 6))
         check(x, weight, window, channels, rng, ran)
         convolution.conv2d(x, weight, None, window, channels, True)
-        assert ran() == {"depthwise"}
+        assert ran() == {"order_by_tap", "depthwise"}
 
 
 @pytest.mark.parametrize(("side", "bunched"), [(4, False), (4, True), (2, False)])

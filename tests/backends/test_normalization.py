@@ -34,7 +34,7 @@ def test_normalize(any_target, ran, shape):
         [(None, None), (z, None), (z, z_map)], [None, RELU, RELU6]
     ):
         y, mask = native.normalize(x, x_map, *residual, relu)
-        assert ran() == {"normalize"}
+        assert ran() == {"channel_table", "normalize"}
         expected, expected_mask = reference.normalize(wide(x), x_map, *residual, relu)
         assert_close(y, expected)
         np.testing.assert_array_equal(mask, expected_mask)
@@ -56,12 +56,12 @@ def test_backward_passes(any_target, ran, shape, relu):
     dy, x, x_map = normal(rng, *shape), normal(rng, *shape), random_map(rng, shape[1])
     mask = reference.normalize(x, x_map, None, None, relu)[1]
     sums = native.gradient_sums(dy, mask, x, x_map.center)
-    assert ran() == {"gradient_sums"}
+    assert ran() == {"channel_table", "gradient_sums", "add_up_gradient_sums"}
     assert_close(np.array(sums), np.array(reference.gradient_sums(dy, mask, x, x_map.center)))
     gain = rng.standard_normal(shape[1])
     for through_moments, keep_masked in ((None, False), (x_map, False), (x_map, True)):
         dx, masked = native.input_grad(dy, mask, gain, x, through_moments, keep_masked)
-        assert ran() == {"normalize_grad"}
+        assert ran() == {"channel_table", "normalize_grad"}
         expected = reference.input_grad(wide(dy), mask, gain, x, through_moments, keep_masked)
         assert_close(dx, expected[0])
         np.testing.assert_array_equal(masked, expected[1])

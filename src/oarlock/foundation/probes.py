@@ -58,5 +58,10 @@ def wrap_methods(wrapper: Callable[[Probe], Function] | None) -> None:
         setattr(owner, attribute, _current(probe))
 
 
+def are_active() -> bool:
+    """Whether a profiler has swapped the marked methods."""
+    return _wrapper is not None
+
+
 def _current(probe: Probe) -> Function:
     return probe.method if _wrapper is None else _wrapper(probe)

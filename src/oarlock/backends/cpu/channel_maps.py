@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.foundation.dtypes import Array
 
 # Channels go through the kernels in blocks of this many, and ReLU masks are padded to it.
 CHANNEL_BLOCK = 16
+
+# Takes a square root function and then its operands, and is written with operators alone, so that
+# it serves for arrays and for a kernel's vectors.
+ChannelFormula: TypeAlias = Callable[..., Sequence[Any]]
 
 
 class Moments(NamedTuple):

@@ -7,11 +7,12 @@ from types import ModuleType
 
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.copies import row_major
-from oarlock.backends.cpu.layout import from_nhwc, nhwc_shape, to_nhwc
+from oarlock.backends.cpu.layout import as_nhwc, from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cpu.native import convolution as native
 from oarlock.backends.cpu.native.convolution import Packing as Packing
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reference import convolution as reference
+from oarlock.backends.cpu.runtime.scripts import scripted
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import Window
@@ -37,12 +38,13 @@ def convolve(
     """The convolution, and on request each channel's moments, gathered as it is computed."""
     bias = None if bias is None else row_major(bias)
     y, moments = _kernels(x, weight).forward(
-        to_nhwc(x, channels_last), to_nhwc(weight, False), bias, window, groups, want_moments
+        as_nhwc(x, channels_last), to_nhwc(weight, False), bias, window, groups, want_moments
     )
     return from_nhwc(y, channels_last), moments
 
 
 @widening_halves
+@scripted
 def conv2d(
     x: Array, weight: Array, bias: Array | None, window: Window, groups: int, channels_last: bool
 ) -> Array:
@@ -61,6 +63,7 @@ def pack_filters(weight: Array, packing: Packing) -> Array:
     return native.pack_filters(to_nhwc(weight, False), packing)
 
 
+@scripted
 def packed_conv2d(
     x: Array,
     packed: Array,
@@ -73,11 +76,12 @@ def packed_conv2d(
 ) -> Array:
     residual = None if residual is None else to_nhwc(residual, channels_last)
     y = native.forward_packed(
-        to_nhwc(x, channels_last), packed, bias, residual, packing, window, rectifier
+        as_nhwc(x, channels_last), packed, bias, residual, packing, window, rectifier
     )
     return from_nhwc(y, channels_last)
 
 
+@scripted
 def conv2d_input_grad_plus(
     dy: Array,
     weight: Array,
@@ -100,6 +104,7 @@ def conv2d_input_grad_plus(
 
 
 @widening_halves
+@scripted
 def conv2d_input_grad(
     dy: Array, weight: Array, x_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> Array:
@@ -114,11 +119,12 @@ def conv2d_input_grad(
 
 
 @widening_halves
+@scripted
 def conv2d_weight_grad(
     x: Array, dy: Array, weight_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> Array:
     grad = _kernels(x, dy).weight_grad(
-        to_nhwc(x, channels_last),
+        as_nhwc(x, channels_last),
         to_nhwc(dy, channels_last),
         nhwc_shape(weight_shape, False),
         window,

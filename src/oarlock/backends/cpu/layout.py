@@ -11,7 +11,11 @@ from oarlock.foundation.dtypes import Array
 
 def to_nhwc(images: Array, channels_last: bool) -> Array:
     """Dense NHWC memory: the same memory, if an earlier kernel made `images`."""
-    return row_major(images if channels_last else images.transpose(0, 2, 3, 1))
+    return row_major(as_nhwc(images, channels_last))
+
+
+def as_nhwc(images: Array, channels_last: bool) -> Array:
+    return images if channels_last else images.transpose(0, 2, 3, 1)
 
 
 def from_nhwc(images: Array, channels_last: bool) -> Array:

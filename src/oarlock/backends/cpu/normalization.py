@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from oarlock.backends.cpu.layout import from_pixels, to_pixels
 from oarlock.backends.cpu.native import normalization as native
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reference import normalization as reference
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array
+from oarlock.backends.cpu.runtime.scripts import scripted
+from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import Window
 
 
@@ -23,6 +25,7 @@ def _passes(x: Array) -> ModuleType:
 
 
 @widening_halves
+@scripted
 def batch_norm(
     x: Array,
     weight: Array | None,
@@ -37,12 +40,13 @@ def batch_norm(
         moments, channel_map = _passing_on(x.shape[axis])
     else:
         moments = _given(mean, variance) or _passes(x).moments(pixels)
-        channel_map = _normalizing(moments, weight, bias, epsilon)
+        moments, channel_map = _normalizing(_passes(x), moments, weight, bias, epsilon)
     y, _ = _passes(x).normalize(pixels, channel_map, None, None, None)
     return from_pixels(y, x.shape, axis), moments.mean, moments.variance
 
 
 @widening_halves
+@scripted
 def resnet_unit(
     x: Array,
     filter_x: Array,
@@ -83,6 +87,7 @@ def resnet_unit(
 
 
 @widening_halves
+@scripted
 def relu6_unit(
     x: Array,
     weight: Array,
@@ -120,10 +125,11 @@ def _branch(
         return y, *_passing_on(len(weight))
     moments = given or measured
     assert moments is not None
-    return y, moments, _normalizing(moments, scale, bias, epsilon)
+    return y, *_normalizing(_passes(y), moments, scale, bias, epsilon)
 
 
 @widening_halves
+@scripted
 def batch_norm_grad(
     dy: Array,
     mask: Array | None,
@@ -139,16 +145,13 @@ def batch_norm_grad(
     passes = _passes(x)
     dy_pixels, x_pixels = to_pixels(dy, axis), to_pixels(x, axis)
     mask = None if mask is None else row_major(mask)
-    inverse_std = 1 / np.sqrt(variance + epsilon)
-    gain = inverse_std if weight is None else inverse_std * weight
     bias_grad, products = passes.gradient_sums(dy_pixels, mask, x_pixels, mean)
-    weight_grad = products * inverse_std
-    through_moments = None
+    operands = variance, weight, bias_grad, products, float(epsilon), max(len(x_pixels), 1)
+    gain, weight_grad, slope, offset = passes.for_channels(_gradient_terms, 4, *operands)
+    through_moments = ChannelMap(mean, slope, offset) if from_batch else None
     if from_batch and len(x_pixels) <= 1:
         gain, weight_grad, bias_grad = np.ones_like(gain), np.zeros_like(gain), np.zeros_like(gain)
-    elif from_batch:
-        share = gain / -len(x_pixels)
-        through_moments = ChannelMap(mean, share * weight_grad * inverse_std, share * bias_grad)
+        through_moments = None
     dx, masked = passes.input_grad(dy_pixels, mask, gain, x_pixels, through_moments, keep_masked)
     return (
         from_pixels(dx, x.shape, axis),
@@ -158,21 +161,36 @@ def batch_norm_grad(
     )
 
 
+def _gradient_terms(
+    sqrt: Any, variance: Any, weight: Any, total: Any, products: Any, epsilon: Any, pixels: Any
+) -> tuple[Any, ...]:
+    """The gain, the weight's gradient, and the gain and shift of what flows through the moments."""
+    inverse_std = 1 / sqrt(variance + epsilon)
+    gain = inverse_std if weight is None else inverse_std * weight
+    weight_grad, share = products * inverse_std, gain / -pixels
+    return gain, weight_grad, share * weight_grad * inverse_std, share * total
+
+
 def _given(mean: Array | None, variance: Array | None) -> Moments | None:
-    if mean is None or variance is None:
-        return None
-    return Moments(mean.astype(FLOAT64), variance.astype(FLOAT64))
+    return None if mean is None or variance is None else Moments(mean, variance)
 
 
 def _passing_on(channels: int) -> tuple[Moments, ChannelMap]:
     """One value per channel has no spread, and Paddle leaves it as it is."""
-    moments = Moments(np.zeros(channels), np.ones(channels))
-    return moments, _normalizing(moments, None, None, 0)
+    return _normalizing(reference, Moments(np.zeros(channels), np.ones(channels)), None, None, 0)
 
 
 def _normalizing(
-    moments: Moments, weight: Array | None, bias: Array | None, epsilon: float
-) -> ChannelMap:
-    gain = 1 / np.sqrt(moments.variance + epsilon)
-    shift = np.zeros_like(gain) if bias is None else bias.astype(FLOAT64)
-    return ChannelMap(moments.mean, gain if weight is None else gain * weight, shift)
+    passes: ModuleType, moments: Moments, weight: Array | None, bias: Array | None, epsilon: float
+) -> tuple[Moments, ChannelMap]:
+    """The moments in float64, and the map that normalises by them."""
+    operands = *moments, weight, bias, float(epsilon)
+    mean, variance, gain, shift = passes.for_channels(_normalizing_terms, 4, *operands)
+    return Moments(mean, variance), ChannelMap(mean, gain, shift)
+
+
+def _normalizing_terms(
+    sqrt: Any, mean: Any, variance: Any, weight: Any, bias: Any, epsilon: Any
+) -> tuple[Any, ...]:
+    gain = 1 / sqrt(variance + epsilon)
+    return mean, variance, gain if weight is None else gain * weight, 0 if bias is None else bias

@@ -1,4 +1,7 @@
-"""Convolution and its adjoints as GEMMs. Images are dense NHWC, and weights OHWI."""
+"""Convolution and its adjoints as GEMMs. Images are NHWC, and weights OHWI.
+
+All are dense, except that the images `x` may have any strides.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ import math
 from typing import NamedTuple
 
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
-from oarlock.backends.cpu.copies import copy_into
+from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import depthwise, winograd
 from oarlock.backends.cpu.native.gemm import Weights, multiply, pack, packed_shape, packed_weights
+from oarlock.backends.cpu.native.margins import with_margins
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
 from oarlock.backends.cpu.native.patches import Patches, Scatter
 from oarlock.backends.cpu.native.taps import adjoint_coverages, forward_coverage
@@ -50,7 +54,7 @@ def forward(
     y_shape, _, is_depthwise, products = _geometry(x.shape, weight.shape, window, groups)
     y = empty(y_shape)
     if side := winograd.best_side(y_shape, weight.shape, window, groups, products, False):
-        return y, winograd.forward(x, weight, bias, window, side, y, want_moments)
+        return y, winograd.forward(row_major(x), weight, bias, window, side, y, want_moments)
     patches, scatter = _patches(x, weight.shape, window, every_tap=False)
     if is_depthwise:
         assert scatter is not None
@@ -108,7 +112,7 @@ def forward_packed(
     filter_shape, groups, _, is_depthwise, side = packing
     y = empty(_geometry(x.shape, filter_shape, window, groups).y_shape)
     if side:
-        winograd.forward_packed(x, packed, bias, residual, window, side, y, rectifier)
+        winograd.forward_packed(row_major(x), packed, bias, residual, window, side, y, rectifier)
         return y
     patches, scatter = _patches(x, filter_shape, window, every_tap=True)
     if is_depthwise:
@@ -129,7 +133,7 @@ def forward_packed(
 def weight_grad(x: Array, dy: Array, weight_shape: Shape, window: Window, groups: int) -> Array:
     _, _, is_depthwise, products = _geometry(x.shape, weight_shape, window, groups)
     if side := winograd.best_side(dy.shape, weight_shape, window, groups, products, False):
-        return winograd.weight_grad(x, dy, window, side)
+        return winograd.weight_grad(row_major(x), dy, window, side)
     filters = weight_shape[0]
     patches, scatter = _patches(x, weight_shape, window, every_tap=True)
     if is_depthwise:
@@ -185,20 +189,17 @@ def _patches(
     batch, height, width, channels = x.shape
     filters, filter_height, filter_width, depth = filter_shape
     if filter_height == filter_width == 1 and window == _POINTWISE:
-        return Patches(x, batch * height * width, depth, channels, depth), None
+        return Patches(row_major(x), batch * height * width, depth, channels, depth), None
     if depth == channels < _FEW_CHANNELS and filter_width > 1 and window.dilation[1] == 1:
         # With real zeros at the sides, each row of the filter is one run of memory, and one tap.
-        left, right = window.pad_before[1], window.pad_after[1]
-        if left or right:
-            padded = empty((batch, height, left + width + right, channels))
-            padded[:, :, :left] = padded[:, :, left + width :] = 0
-            copy_into(padded[:, :, left : left + width], x)
-            x = padded
+        x = with_margins(x, window.pad_before[1], window.pad_after[1])
         # The padding after shrinks by as much as the filter does, which keeps the positions.
         top, bottom = window.pad_before[0], window.pad_after[0]
         window = Window(window.stride, (top, 0), (bottom, 1 - filter_width), window.dilation)
         depth *= filter_width
         filter_shape = (filters, filter_height, 1, depth)
     rows, grid, taps, live_taps, _, scatter = forward_coverage(x.shape, filter_shape, window)
-    patches = Patches(x, rows, depth, channels, depth, grid, taps if every_tap else live_taps)
+    patches = Patches(
+        row_major(x), rows, depth, channels, depth, grid, taps if every_tap else live_taps
+    )
     return patches, scatter

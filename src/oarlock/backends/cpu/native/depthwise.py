@@ -20,13 +20,15 @@ from oarlock.backends.cpu.native.moments import (
     add_deviations,
     merge_moments,
 )
-from oarlock.backends.cpu.native.patches import Grid, Patches, Scatter
+from oarlock.backends.cpu.native.patches import Grid, Patches, Scatter, padding
 from oarlock.backends.cpu.native.tile import LINE
-from oarlock.backends.cpu.runtime.allocator import scratch
+from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
+from oarlock.backends.cpu.runtime.rehearsal import constant
+from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.cpu.runtime.threads import thread_count
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import Array
 
 _LANES = 16
 _STRIP = 4
@@ -57,7 +59,7 @@ def _pixel_counts(sizes: _Sizes, width: int) -> Array:
     """The pixels of each task."""
     bounds = np.minimum(np.arange(sizes.tasks + 1) * sizes.strips_per_task, sizes.strips)
     lines, strips = np.divmod(bounds, ceil_div(width, _STRIP))
-    return np.diff(lines * width + strips * _STRIP)
+    return constant(np.diff(lines * width + strips * _STRIP))
 
 
 def _source(patches: Patches) -> tuple[_Sizes, list[Any]]:
@@ -65,8 +67,8 @@ def _source(patches: Patches) -> tuple[_Sizes, list[Any]]:
     grid, threads, channels = patches.grid, thread_count(), patches.pixel_stride
     assert grid is not None
     sizes = _plan(threads, patches.rows, grid.width, channels, patches.tap_count)
-    zeros, tables = np.zeros(channels, FLOAT32), scratch(threads * sizes.table_size)
-    return sizes, [sizes, grid, patches.data, patches.taps, zeros, tables]
+    tables = scratch(threads * sizes.table_size)
+    return sizes, [sizes, grid, patches.data, patches.taps, padding(channels), tables]
 
 
 class _Strip(NamedTuple):
@@ -146,7 +148,18 @@ def _blocks(b: Builder, sizes: _Sizes, leftover: int) -> Iterator[tuple[Value, i
 
 def by_tap(weight: Array) -> Array:
     """[taps, channels]: the filters as `correlate` reads them."""
-    return weight.reshape(len(weight), -1).T.copy()
+    channels = len(weight)
+    filters = empty((weight.size // channels, channels))
+    _order_by_tap(1, len(filters), channels, weight, filters)
+    return filters
+
+
+@Kernel
+def _order_by_tap(
+    b: Builder, _: Task, taps: Value, channels: Value, weight: Pointer, filters: Pointer
+) -> None:
+    with b.loop(0, taps) as tap, b.loop(0, channels) as channel:
+        filters[tap * channels + channel] = weight[channel * taps + tap]
 
 
 def correlate(
@@ -163,7 +176,7 @@ def correlate(
     """Each channel of each row of `out` is the sum over taps of that channel times its weight."""
     sizes, source = _source(patches)
     shape = (1, sizes.tasks, SUM_ROWS, sizes.padded_channels)
-    sums = np.zeros(shape, FLOAT32) if want_moments else None
+    sums = zeros(shape) if want_moments else None
     _depthwise(
         sizes.tasks, scatter, source, filters, bias, residual, out, sums,
         leftover=sizes.channels % _LANES, rectifier=rectifier,
@@ -211,9 +224,9 @@ def weight_grad(patches: Patches, dy: Array, scatter: Scatter) -> Array:
     """[channels, taps]"""
     sizes, source = _source(patches)
     # The spare tap keeps tasks off each other's cache lines.
-    sums = np.empty((sizes.tasks, sizes.taps + 1, sizes.padded_channels), FLOAT32)
+    sums = empty((sizes.tasks, sizes.taps + 1, sizes.padded_channels))
     _depthwise_weight_grad(sizes.tasks, scatter, source, dy, sums, leftover=sizes.channels % _LANES)
-    grad = np.empty((sizes.padded_channels, sizes.taps), FLOAT32)
+    grad = empty((sizes.padded_channels, sizes.taps))
     _add_up_taps(1, sizes, sums, grad)
     return grad[: sizes.channels]
 

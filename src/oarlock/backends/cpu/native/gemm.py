@@ -14,8 +14,6 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.native.epilogue import finished
 from oarlock.backends.cpu.native.moments import (
@@ -25,15 +23,16 @@ from oarlock.backends.cpu.native.moments import (
     even_counts,
     merge_moments,
 )
-from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches, Scatter
+from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches, Scatter, padding
 from oarlock.backends.cpu.native.tile import LINE, SHORT_ROWS, Edge, ReadAhead, Tile, panel_vectors
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
+from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, INT64, Array
+from oarlock.foundation.dtypes import INT64, Array
 
 # Elements of packed weights per task: half of a small L2 cache.
 _PACKED_ELEMENTS = 2**16
@@ -124,14 +123,14 @@ def multiply(
         out_row_stride, out_group_stride,
     )  # fmt: skip
     padded = round_up(columns, target.tile_columns)
-    sums = np.zeros((groups, blocks.down, SUM_ROWS, padded), FLOAT32) if want_moments else None
-    zeros = None if patches.taps is None else np.zeros(patches.depth, FLOAT32)
+    sums = zeros((groups, blocks.down, SUM_ROWS, padded)) if want_moments else None
+    outside = None if patches.taps is None else padding(patches.depth)
     _gemm(
         groups * blocks.across * blocks.down,
         sizes, blocks, patches.grid, scatter,
-        patches.data, patches.taps, zeros,
+        patches.data, patches.taps, outside,
         weights.data, bias, residual, out, sums,
-        scratch(threads * blocks.scratch_per_worker), np.zeros(threads, INT64),
+        scratch(threads * blocks.scratch_per_worker), zeros((threads,), INT64),
         is_packed=weights.is_packed, transposed=transposed, edge=Edge.of(columns, target),
         rectifier=rectifier,
     )  # fmt: skip

@@ -12,9 +12,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import Moments
+from oarlock.backends.cpu.channel_maps import CHANNEL_BLOCK, Moments
+from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
-from oarlock.backends.cpu.runtime.kernel import Kernel, Task
+from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
+from oarlock.backends.cpu.runtime.rehearsal import constant
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 # A task's sums: pivots, deviations, squares, and a spare row that keeps the next task's sums off
@@ -51,33 +53,36 @@ def add_deviations(
 @functools.lru_cache(maxsize=256)
 def even_counts(rows: int, rows_per_task: int) -> Array:
     """The rows of each task, when only the last has fewer."""
-    counts: Array = np.minimum(rows_per_task, np.arange(rows, 0, -rows_per_task))
-    return counts
+    return constant(np.minimum(rows_per_task, np.arange(rows, 0, -rows_per_task)))
 
 
 def merge_moments(sums: Array, columns: int, counts: Array) -> Moments:
     """`sums` is [groups, tasks, SUM_ROWS, padded columns]. `counts` are the tasks' rows."""
     groups, tasks, _, padded = sums.shape
-    merged = np.empty((2, groups, padded), FLOAT64)
-    _merge(1, sums, merged, groups, tasks, padded, counts)
-    mean, variance = merged[:, :, :columns].reshape(2, -1)
-    return Moments(mean, variance)
+    merged = empty((2, groups * columns), FLOAT64)
+    # Many threads make many sums, and then the merging is worth sharing too.
+    step = round_up(items_per_task(padded, groups * tasks * SUM_ROWS), CHANNEL_BLOCK)
+    _merge(ceil_div(columns, step), sums, merged, groups, tasks, columns, padded, step, counts)
+    return Moments(merged[0], merged[1])
 
 
 @Kernel
 def _merge(
     b: Builder,
-    _: Task,
+    own: Task,
     sums: Pointer,
     merged: Pointer,
     groups: Value,
     tasks: Value,
+    columns: Value,
     padded: Value,
+    step: Value,
     counts: Pointer,
 ) -> None:
     lanes, double = b.target.lanes, Type("double")
     wide = Type("double", lanes)
-    with b.loop(0, groups) as group, b.loop(0, padded, lanes) as column:
+    stop = b.minimum((own.number + 1) * step, columns)
+    with b.loop(0, groups) as group, b.loop(own.number * step, stop, lanes) as column:
         mean, scatter = b.variable(b.constant(0, wide)), b.variable(b.constant(0, wide))
         rows = b.variable(b.constant(0, double))
         with b.loop(0, tasks) as task:
@@ -93,5 +98,6 @@ def _merge(
             mean.value += gap * share
             scatter.value += square - total * offset + gap * gap * (seen * share)
         variance = scatter.value / rows.value
-        (merged + (group * padded + column)).store(mean.value)
-        (merged + ((groups + group) * padded + column)).store(b.select(variance < 0, 0, variance))
+        place, count = merged + (group * columns + column), columns - column
+        place.store(mean.value, count)
+        (place + groups * columns).store(b.select(variance < 0, 0, variance), count)

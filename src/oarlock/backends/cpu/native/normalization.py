@@ -8,8 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from oarlock.backends.cpu.channel_maps import (
     CHANNEL_BLOCK,
     ChannelMap,
@@ -17,6 +15,8 @@ from oarlock.backends.cpu.channel_maps import (
     Rectifier,
     mask_bytes,
 )
+from oarlock.backends.cpu.native.channel_vectors import add_up_gradient_sums, table
+from oarlock.backends.cpu.native.channel_vectors import for_channels as for_channels
 from oarlock.backends.cpu.native.epilogue import rectified
 from oarlock.backends.cpu.native.moments import (
     MOST_ROWS_PER_TASK,
@@ -28,7 +28,8 @@ from oarlock.backends.cpu.native.moments import (
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, UINT8, Array
+from oarlock.backends.cpu.runtime.scripts import zeros
+from oarlock.foundation.dtypes import UINT8, Array
 
 _BITS = Type(f"i{CHANNEL_BLOCK}")
 
@@ -97,23 +98,13 @@ def _blocks(b: Builder, task: Task, sweep: _Sweep, leftover: int) -> Iterator[_B
             yield _Block(sweep, pixel, sweep.channels - leftover, leftover)
 
 
-def _table(sweep: _Sweep, *vectors: Array) -> Array:
-    table = np.zeros((len(vectors), sweep.padded_channels), FLOAT32)
-    table[:, : sweep.channels] = vectors
-    return table
-
-
-def _map_table(sweep: _Sweep, channel_map: ChannelMap | None) -> Array | None:
-    if channel_map is None:
-        return None
-    center, gain, shift = channel_map
-    # What the center loses by rounding to float32 goes into the shift.
-    return _table(sweep, center, gain, shift - (center - center.astype(FLOAT32)) * gain)
+def _map_table(channel_map: ChannelMap | None) -> Array | None:
+    return None if channel_map is None else table(*channel_map, is_map=True)
 
 
 def moments(x: Array) -> Moments:
     sweep = _Sweep.over(x)
-    sums = np.zeros((1, sweep.tasks, SUM_ROWS, sweep.padded_channels), FLOAT32)
+    sums = zeros((1, sweep.tasks, SUM_ROWS, sweep.padded_channels))
     sweep.run(_channel_moments, x, sums)
     return merge_moments(sums, sweep.channels, even_counts(sweep.pixels, sweep.pixels_per_task))
 
@@ -142,9 +133,9 @@ def normalize(
     sweep.run(
         _normalize,
         x,
-        _map_table(sweep, x_map),
+        _map_table(x_map),
         z,
-        _map_table(sweep, z_map),
+        _map_table(z_map),
         y,
         mask,
         rectifier=rectifier,
@@ -181,10 +172,9 @@ def _normalize(
 
 def gradient_sums(dy: Array, mask: Array | None, x: Array, center: Array) -> tuple[Array, Array]:
     sweep = _Sweep.over(x)
-    sums = np.zeros((sweep.tasks, SUM_ROWS, sweep.padded_channels), FLOAT32)
-    sweep.run(_gradient_sums, dy, mask, x, _table(sweep, center), sums)
-    total, products = sums[:, :2, : sweep.channels].sum(0, FLOAT64)
-    return total, products - (center - center.astype(FLOAT32)) * total
+    sums = zeros((sweep.tasks, SUM_ROWS, sweep.padded_channels))
+    sweep.run(_gradient_sums, dy, mask, x, table(center), sums)
+    return add_up_gradient_sums(sums, center)
 
 
 @Kernel
@@ -220,9 +210,7 @@ def input_grad(
     sweep = _Sweep.over(x)
     dx = empty(x.shape) if out is None else out
     masked = empty(x.shape) if keep_masked else None
-    sweep.run(
-        _normalize_grad, dy, mask, _table(sweep, gain), x, _map_table(sweep, x_map), dx, masked
-    )
+    sweep.run(_normalize_grad, dy, mask, table(gain), x, _map_table(x_map), dx, masked)
     return dx, masked
 
 

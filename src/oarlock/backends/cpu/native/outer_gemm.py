@@ -11,16 +11,14 @@ import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches
+from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches, padding
 from oarlock.backends.cpu.native.tile import LINE, Edge, Tile, panel_vectors
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
-from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
+from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import Array
 
 _CHUNK_ROWS = 128
 _BLOCK_HEIGHT, _BLOCK_WIDTH = 288, 256
@@ -71,7 +69,7 @@ def multiply_transposed(
     partials = empty(
         (blocks.ranges, *((height, groups) if interleaved else (groups, height)), width)
     )
-    zeros = None if patches.taps is None else np.zeros(patches.depth, FLOAT32)
+    zeros = None if patches.taps is None else padding(patches.depth)
     _outer_gemm(
         blocks.ranges * groups * blocks.down * blocks.across,
         sizes, blocks, patches.grid,
@@ -80,10 +78,25 @@ def multiply_transposed(
         edge=Edge.of(width, target),
         whole_panels=patches.grid is None or patches.depth % target.tile_columns == 0,
     )  # fmt: skip
-    result: Array = (
-        partials[0] if blocks.ranges == 1 else partials.sum(0, out=empty(partials.shape[1:]))
-    )
+    if blocks.ranges == 1:
+        first: Array = partials[0]
+        return first
+    result = empty(partials.shape[1:])
+    per_task = round_up(items_per_task(result.size, blocks.ranges), LINE)
+    _add_up(ceil_div(result.size, per_task), result.size, per_task, blocks.ranges, partials, result)
     return result
+
+
+@Kernel
+def _add_up(
+    b: Builder, task: Task, size: Value, per_task: Value, parts: Value, terms: Pointer, out: Pointer
+) -> None:
+    first = task.number * per_task
+    for offset, count in b.pieces(b.minimum(per_task, size - first), LINE):
+        total = b.variable((terms + first + offset).load(LINE, count))
+        with b.loop(1, parts) as part:
+            total.value += (terms + (part * size + first + offset)).load(LINE, count)
+        (out + first + offset).store(total.value, count)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -101,14 +114,15 @@ def _plan(target: Target, threads: int, groups: int, rows: int, height: int, wid
         return _Blocks(*sizes, *map(ceil_div, (height, width, rows), sizes))
 
     def cycles(blocks: _Blocks) -> float:
-        """A rough model: the slowest thread's multiplying and copying, then the serial sum."""
+        """A rough model: the slowest thread's multiplying and copying, then the sum."""
         tasks = groups * blocks.down * blocks.across * blocks.ranges
         per_row = (
             blocks.height * blocks.width / (2 * target.lanes) + blocks.height / 2 + blocks.width / 4
         )
         # The extra fraction of a task stands for threads that run at different speeds.
         rounds = ceil_div(tasks, threads) + (0.25 if threads > 1 else 0)
-        summing = 0 if blocks.ranges == 1 else 10_000 + blocks.ranges * groups * height * width / 2
+        terms = blocks.ranges * groups * height * width
+        summing = 0 if blocks.ranges == 1 else 10_000 + terms / 2 / min(threads, 8)
         return float(rounds * (blocks.rows * per_row + 2000) + summing)
 
     down = ceil_div(height, _BLOCK_HEIGHT // target.tile_rows * target.tile_rows)

@@ -7,10 +7,20 @@ A plain matrix is the special case of one tap, with no `Grid`.
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
-from oarlock.foundation.dtypes import Array
+from oarlock.backends.cpu.runtime.rehearsal import constant
+from oarlock.foundation.dtypes import FLOAT32, Array
+
+
+@functools.lru_cache(maxsize=256)
+def padding(depth: int) -> Array:
+    """What a tap reads outside the image."""
+    return constant(np.zeros(depth, FLOAT32))
 
 
 class Grid(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
+from oarlock.backends.cpu.runtime.rehearsal import constant
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
 
@@ -49,7 +50,7 @@ def broadcast_strides(x: Array, ndim: int) -> Shape:
 
 def axis_table(axes: Sequence[Axis]) -> Array:
     """The form in which `advance` reads outer axes."""
-    return np.array([(size, *strides) for size, strides in axes], INT64)
+    return constant(np.array([(size, *strides) for size, strides in axes], INT64))
 
 
 def advance(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.native.patches import Grid, Scatter
+from oarlock.backends.cpu.runtime.rehearsal import constant
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
 from oarlock.foundation.windows import Window
@@ -55,7 +56,7 @@ def adjoint_coverages(
         pixels, remainders = np.divmod((top, left) - taps[:, :2], window.stride)
         reaching = np.column_stack([pixels, taps[:, 2]])[~remainders.any(axis=1)]
         grid = Grid(len(range(top, height, down)), len(range(left, width, across)), 1, 1, *y_size)
-        phases[top, left] = _coverage(batch, grid, np.ascontiguousarray(reaching), scatter)
+        phases[top, left] = _coverage(batch, grid, reaching, scatter)
     return phases
 
 
@@ -81,4 +82,4 @@ def _coverage(batch: int, grid: Grid, taps: Array, scatter: Scatter) -> Coverage
     live_taps, points, met = taps[meetings > 0], grid.height * grid.width, int(meetings.sum())
     if met < (1 - _MUCH_PADDING) * points * len(live_taps):
         grid = grid._replace(abreast=batch)
-    return Coverage(batch * points, grid, taps, live_taps, batch * met, scatter)
+    return Coverage(batch * points, grid, constant(taps), constant(live_taps), batch * met, scatter)

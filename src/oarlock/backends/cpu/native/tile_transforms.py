@@ -12,12 +12,13 @@ import numpy as np
 
 from oarlock.backends.cpu.native.epilogue import Rectifier, finished
 from oarlock.backends.cpu.native.moments import MOST_ROWS_PER_TASK, SUM_ROWS, add_deviations
+from oarlock.backends.cpu.native.patches import padding
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
-from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
+from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task
 from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import Array
 
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
 
@@ -36,10 +37,10 @@ class _Tiling(NamedTuple):
     channels: Any
 
 
-def _tiling(images: Array, counts: Shape, step: int, corner: Shape, side: int) -> _Tiling:
-    tiles = len(images) * counts[0] * counts[1]
-    per_task = min(items_per_task(tiles, side**2 * images.shape[3]), MOST_ROWS_PER_TASK // step**2)
-    return _Tiling._make((tiles, per_task, *counts, step, *corner, *images.shape[1:]))
+def _tiling(shape: Shape, counts: Shape, step: int, corner: Shape, side: int) -> _Tiling:
+    tiles = shape[0] * counts[0] * counts[1]
+    per_task = min(items_per_task(tiles, side**2 * shape[3]), MOST_ROWS_PER_TASK // step**2)
+    return _Tiling._make((tiles, per_task, *counts, step, *corner, *shape[1:]))
 
 
 def _tiles(
@@ -94,9 +95,9 @@ def from_images(
     images: Array, matrix: Matrix, counts: Shape, step: int, corner: Shape = (0, 0)
 ) -> Array:
     """Transform `counts` tiles of each dense NHWC image. Pixels outside it are zero."""
-    tiling = _tiling(images, counts, step, corner, len(matrix))
+    tiling = _tiling(images.shape, counts, step, corner, len(matrix))
     result = empty((tiling.tiles, len(matrix) ** 2, tiling.channels))
-    zeros, ragged = np.zeros(tiling.channels, FLOAT32), tiling.channels % current_target().lanes > 0
+    zeros, ragged = padding(tiling.channels), tiling.channels % current_target().lanes > 0
     tasks = ceil_div(tiling.tiles, tiling.tiles_per_task)
     _to_winograd(tasks, tiling, images, zeros, result, matrix=matrix, ragged=ragged)
     return result
@@ -131,34 +132,34 @@ def to_images(
     matrix: Matrix,
     images: Array,
     bias: Array | None = None,
-    want_sums: bool = False,
+    sums: Array | None = None,
     residual: Array | None = None,
     rectifier: Rectifier | None = None,
-) -> tuple[Array, Array] | None:
-    """Cover `images` with transformed tiles. The sums and row counts are for `merge_moments`."""
-    side, (batch, height, width, channels) = len(matrix), images.shape
-    counts = ceil_div(height, side), ceil_div(width, side)
-    tiling = _tiling(images, counts, side, (0, 0), len(matrix[0]))
-    tasks, lanes = ceil_div(tiling.tiles, tiling.tiles_per_task), current_target().lanes
-    sums = np.zeros((1, tasks, SUM_ROWS, round_up(channels, lanes)), FLOAT32) if want_sums else None
-    ragged = channels % lanes > 0
-    _from_winograd(
-        tasks,
-        tiling,
-        points,
-        bias,
-        residual,
-        images,
-        sums,
-        matrix=matrix,
-        ragged=ragged,
-        rectifier=rectifier,
+) -> None:
+    """Cover `images` with transformed tiles. `sums` are zeros, a set for each of `pixel_counts`."""
+    tiling = _covering(images.shape, matrix)
+    tasks, ragged = (
+        ceil_div(tiling.tiles, tiling.tiles_per_task),
+        tiling.channels % current_target().lanes > 0,
     )
-    if sums is None:
-        return None
-    sides = (np.minimum(side, size - np.arange(0, size, side)) for size in (height, width))
-    pixels = np.tile(np.outer(*sides).ravel(), batch)
-    return sums, np.add.reduceat(pixels, np.arange(0, tiling.tiles, tiling.tiles_per_task))
+    _from_winograd(
+        tasks, tiling, points, bias, residual, images, sums,
+        matrix=matrix, ragged=ragged, rectifier=rectifier,
+    )  # fmt: skip
+
+
+def _covering(shape: Shape, matrix: Matrix) -> _Tiling:
+    side = len(matrix)
+    counts = ceil_div(shape[1], side), ceil_div(shape[2], side)
+    return _tiling(shape, counts, side, (0, 0), len(matrix[0]))
+
+
+def pixel_counts(shape: Shape, matrix: Matrix) -> Array:
+    """How many pixels each task of `to_images` writes."""
+    side, tiling = len(matrix), _covering(shape, matrix)
+    sides = (np.minimum(side, size - np.arange(0, size, side)) for size in shape[1:3])
+    pixels = np.tile(np.outer(*sides).ravel(), shape[0])
+    return np.add.reduceat(pixels, np.arange(0, tiling.tiles, tiling.tiles_per_task))
 
 
 @Kernel

@@ -11,20 +11,23 @@ The gradients are the adjoints of these steps.
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.native.gemm import Weights, multiply, pack, packed_shape, packed_weights
-from oarlock.backends.cpu.native.moments import merge_moments
+from oarlock.backends.cpu.native.moments import SUM_ROWS, merge_moments
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
 from oarlock.backends.cpu.native.patches import Patches
-from oarlock.backends.cpu.native.tile_transforms import Matrix, from_images, to_images
+from oarlock.backends.cpu.native.tile_transforms import Matrix, from_images, pixel_counts, to_images
 from oarlock.backends.cpu.runtime.allocator import empty
-from oarlock.backends.cpu.runtime.kernel import ceil_div
+from oarlock.backends.cpu.runtime.kernel import ceil_div, round_up
+from oarlock.backends.cpu.runtime.rehearsal import constant
+from oarlock.backends.cpu.runtime.scripts import zeros
+from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.foundation import settings
 from oarlock.foundation.dims import Shape
@@ -105,11 +108,16 @@ def forward(
     transformed = from_images(weight, _matrices(side).filters, (1, 1), 1)
     weights = Weights(transformed, filters, 1, _points(side) * channels, channels)
     top, left = window.pad_before
-    parts = _correlate(x, (-top, -left), side, weights, bias, y, want_moments)
     if not want_moments:
+        _correlate(x, (-top, -left), side, weights, bias, y)
         return None
-    sums, counts = zip(*parts, strict=True)
-    return merge_moments(np.concatenate(sums, 1), filters, np.concatenate(counts))
+    matrix = _matrices(side).results_back
+    counts = [pixel_counts(y[images].shape, matrix) for images in _batches(x, y, side)]
+    bounds = [0, *itertools.accumulate(map(len, counts))]
+    sums = zeros((1, bounds[-1], SUM_ROWS, round_up(filters, current_target().lanes)))
+    parts = [sums[:, start:stop] for start, stop in itertools.pairwise(bounds)]
+    _correlate(x, (-top, -left), side, weights, bias, y, sums=parts)
+    return merge_moments(sums, filters, constant(np.concatenate(counts)))
 
 
 def packed_filters_shape(filters: int, channels: int, side: int) -> Shape:
@@ -131,7 +139,7 @@ def forward_packed(
     rectifier: Rectifier | None,
 ) -> None:
     (top, left), weights = window.pad_before, packed_weights(panels, y.shape[3])
-    _correlate(x, (-top, -left), side, weights, bias, y, False, residual, rectifier)
+    _correlate(x, (-top, -left), side, weights, bias, y, residual, rectifier)
 
 
 def input_grad(
@@ -141,25 +149,25 @@ def input_grad(
     transformed = from_images(weight, _matrices(side).flipped_filters, (1, 1), 1)
     weights = Weights(transformed, channels, _points(side) * channels, 1, channels)
     top, left = window.pad_before
-    _correlate(dy, (top - 2, left - 2), side, weights, None, dx, False, addend)
+    _correlate(dy, (top - 2, left - 2), side, weights, None, dx, addend)
 
 
 def weight_grad(x: Array, dy: Array, window: Window, side: int) -> Array:
     matrices, counts = _matrices(side), _tile_counts(dy, side)
     top, left = window.pad_before
 
-    def share(images: slice) -> Array:
+    def added(total: Array | None, images: slice) -> Array:
         tiles = from_images(x[images], matrices.images, counts, side, (-top, -left))
         results = from_images(dy[images], matrices.results, counts, side)
         points = multiply_transposed(
             _by_point(results), _by_point(tiles), _points(side), interleaved=True
         )
         grad = empty((dy.shape[3], 3, 3, x.shape[3]))
-        to_images(points, matrices.filters_back, grad)
+        to_images(points, matrices.filters_back, grad, residual=total)
         return grad
 
-    total: Array = functools.reduce(operator.iadd, map(share, _batches(x, dy, side)))
-    return total
+    first, *others = _batches(x, dy, side)
+    return functools.reduce(added, others, added(None, first))
 
 
 def _correlate(
@@ -169,21 +177,18 @@ def _correlate(
     weights: Weights,
     bias: Array | None,
     y: Array,
-    want_sums: bool,
     residual: Array | None = None,
     rectifier: Rectifier | None = None,
-) -> list[tuple[Array, Array]]:
-    matrices, points, columns, parts = _matrices(side), _points(side), weights.columns, []
-    for images in _batches(x, y, side):
+    sums: Sequence[Array] = (),
+) -> None:
+    matrices, points, columns = _matrices(side), _points(side), weights.columns
+    for images, own_sums in itertools.zip_longest(_batches(x, y, side), sums):
         tiles = from_images(x[images], matrices.images, _tile_counts(y, side), side, corner)
         products = empty((len(tiles), points, columns))
         multiply(_by_point(tiles), weights, points, products, points * columns, columns)
         ending = None if residual is None else residual[images], rectifier
-        parts.append(
-            to_images(products, matrices.results_back, y[images], bias, want_sums, *ending)
-        )
+        to_images(products, matrices.results_back, y[images], bias, own_sums, *ending)
         del tiles, products  # So that the next round gets the same, cached, memory.
-    return [part for part in parts if part is not None]
 
 
 def _points(side: int) -> int:

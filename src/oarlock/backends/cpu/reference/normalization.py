@@ -4,8 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import ChannelMap, Moments, Rectifier, mask_bytes
+from oarlock.backends.cpu.channel_maps import (
+    ChannelFormula,
+    ChannelMap,
+    Moments,
+    Rectifier,
+    mask_bytes,
+)
 from oarlock.foundation.dtypes import Array
+
+
+def for_channels(
+    formula: ChannelFormula, results: int, first: Array, *others: Array | float | None
+) -> list[Array]:
+    wide = [x.astype(np.float64) if isinstance(x, np.ndarray) else x for x in (first, *others)]
+    return [np.full(len(first), result, np.float64) for result in formula(np.sqrt, *wide)]
 
 
 def moments(x: Array) -> Moments:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
+from oarlock.backends.cpu.runtime.rehearsal import stage
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
@@ -58,6 +59,8 @@ class Allocator:
 
     def empty(self, shape: Shape, dtype: NumpyDType = FLOAT32) -> Array:
         """Like `np.empty`. Large arrays start on a cache line."""
+        if stage.rehearsal is not None:
+            return stage.rehearsal.empty(shape, dtype)
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST_CACHED or dtype.kind == "V":
             return np.empty(shape, dtype)
@@ -123,6 +126,8 @@ _LARGEST_KEPT_SCRATCH = 2**24
 
 def scratch(elements: int) -> Array:
     """At least that many float32 elements, until this thread next asks. They stay warm in cache."""
+    if stage.rehearsal is not None:
+        return empty((elements,))
     memory: Array | None = getattr(_scratch, "memory", None)
     if memory is None or len(memory) < elements:
         memory = empty((max(elements, _SMALLEST_CACHED),))

@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock.backends.cpu.runtime import machine_code, pool
 from oarlock.backends.cpu.runtime.builder import ADDRESS, FLOAT, INDEX, Builder, Pointer, Value
+from oarlock.backends.cpu.runtime.rehearsal import stage
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.foundation.probes import Activity, probed
@@ -20,7 +21,7 @@ _ELEMENTS = {"f": "float", "d": "double", "l": "i64", "i": "i32", "B": "i8", "?"
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
 # NumPy's ABI puts an array's data pointer right after the object header. Reading it there, in the
 # kernel, saves the microsecond per array that `array.ctypes.data` takes.
-_DATA_POINTER_OFFSET = object.__basicsize__
+DATA_POINTER_OFFSET = object.__basicsize__
 
 
 class Task(NamedTuple):
@@ -38,8 +39,11 @@ class _Variant:
     pack: Callable[..., bytes]
 
     @probed(Activity.KERNEL)
-    def run(self, tasks: int, words: Sequence[float]) -> None:
-        if tasks == 1:
+    def run(self, tasks: int, words: Sequence[float], *arguments: Sequence[Any]) -> None:
+        if stage.rehearsal is not None:
+            flat = [each for group in arguments for each in group]
+            stage.rehearsal.launch(self.address, tasks, words, self.pack(*words), flat)
+        elif tasks == 1:
             self.call(self.pack(*words), 0, 0)
         elif tasks:
             pool.run(self.address, self.pack(*words), tasks)
@@ -54,7 +58,7 @@ class Launch(NamedTuple):
 
     def __call__(self, arguments: Sequence[Any]) -> None:
         words = [each if type(each) is float else id(each) for each in arguments]
-        self.variant.run(self.tasks, self.words + words)
+        self.variant.run(self.tasks, self.words + words, self.fixed, arguments)
 
 
 class Kernel:
@@ -72,7 +76,7 @@ class Kernel:
 
     def __call__(self, tasks: int, *arguments: Any, **constants: Hashable) -> None:
         words: list[float] = []
-        self._variant(arguments, constants, words).run(tasks, words)
+        self._variant(arguments, constants, words).run(tasks, words, arguments)
 
     def prepared(
         self, tasks: int, fixed: Sequence[Any], examples: Sequence[Any], **constants: Hashable
@@ -149,7 +153,7 @@ def _read(slots: Iterator[Pointer], argument: Any) -> Any:
     slot = next(slots)
     if isinstance(argument, np.ndarray):
         header = Pointer(Pointer(slot.address, "ptr")[0], "i8")
-        data = Pointer((header + _DATA_POINTER_OFFSET).address, "ptr")[0]
+        data = Pointer((header + DATA_POINTER_OFFSET).address, "ptr")[0]
         return Pointer(data, _ELEMENTS[argument.dtype.char])
     if isinstance(argument, float):
         return Pointer(slot.address, "double")[0].convert("fptrunc", FLOAT)

@@ -12,6 +12,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -132,7 +133,12 @@ def _compiled(name: str, parameters: list[Type], emit: Callable[[Builder], None]
     return machine_code.load(builder.source(), builder.target, [name])[0]
 
 
-def _start() -> Callable[[int, bytes, int], None]:
+class _Pool(NamedTuple):
+    run: Callable[[int, bytes, int], None]
+    entry: tuple[int, int]
+
+
+def _start() -> _Pool:
     """Start the workers. CPython's own threads and locks are portable and need no GIL."""
     api, word = ctypes.pythonapi, ctypes.c_void_p
     new_lock = ctypes.PYFUNCTYPE(word)(("PyThread_allocate_lock", api))
@@ -156,28 +162,35 @@ def _start() -> Callable[[int, bytes, int], None]:
         # If the system refuses a thread, the others take its share.
         start_thread(worker_main, address + 8 * line)
     signature = ctypes.CFUNCTYPE(None, word, word, ctypes.c_char_p, ctypes.c_int64)
-    return functools.partial(
-        signature(_compiled("pool_run", [ADDRESS] * 3 + [INDEX], _emit_run)), address
-    )
+    function = _compiled("pool_run", [ADDRESS] * 3 + [INDEX], _emit_run)
+    return _Pool(functools.partial(signature(function), address), (function, address))
 
 
-_run: Callable[[int, bytes, int], None] | None = None
+_pool: _Pool | None = None
 _starting = threading.Lock()
+
+
+def _started() -> _Pool:
+    global _pool
+    with _starting:
+        _pool = _pool or _start()
+        return _pool
 
 
 def run(kernel: int, arguments: bytes, tasks: int) -> None:
     """Call `kernel(arguments, task, worker)` for each task, and return when all are done."""
-    global _run
-    if _run is None:
-        with _starting:
-            _run = _run or _start()
-    _run(kernel, arguments, tasks)
+    (_pool or _started()).run(kernel, arguments, tasks)
+
+
+def entry() -> tuple[int, int]:
+    """For native callers: the address of `run`, and an argument to put before its others."""
+    return (_pool or _started()).entry
 
 
 def _forget_after_fork() -> None:
     """Threads do not survive a fork, so the child starts its own when it needs them."""
-    global _run, _starting
-    _run, _starting = None, threading.Lock()
+    global _pool, _starting
+    _pool, _starting = None, threading.Lock()
     thread_count.cache_clear()
 
 
