@@ -166,7 +166,8 @@ def test_gradients_under_such_a_mean(size, padding, monkeypatch):
         *rng.uniform(0.5, 1.5, (2, 128)),
         rng.normal(size=(4, 28, 28, 128)),
     ]
-    assert winograd.pays_off(arrays[-1].shape, arrays[1].shape, Window(), 1) == (size == 3)
+    shapes, products = (arrays[-1].shape, arrays[1].shape), 4 * (28 * size) ** 2
+    assert winograd.best_side(*shapes, Window(), 1, products, False) == (4 if size == 3 else None)
 
     def results(dtype):
         *inputs, seed = (paddle.to_tensor(a.astype("float32"), dtype, None, False) for a in arrays)
