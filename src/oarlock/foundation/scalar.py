@@ -57,6 +57,11 @@ def applied(rule: ScalarRule, *arguments: Any) -> tuple[Expr, ...]:
     return tuple(map(_lift, results if isinstance(results, tuple) else (results,)))
 
 
+def gaussian(x: Any) -> Any:
+    """`exp(-x**2 / 2)`. A loop gets it for nothing beside the normal distribution function."""
+    return Expr("gaussian", (x,)) if isinstance(x, Expr) else np.exp(-0.5 * x * x)
+
+
 def averaging(total: Any, x: Any) -> Any:
     """The rule of a reduction that adds its elements, and then divides by their number."""
     return total + x

@@ -13,7 +13,7 @@ from oarlock.core.declare import F, composite
 from oarlock.core.op import Function, Fusion, TensorType
 from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import FLOATING, Array
-from oarlock.foundation.scalar import ScalarRule
+from oarlock.foundation.scalar import ScalarRule, gaussian
 from oarlock.ops.activation import relu6, softplus
 from oarlock.ops.comparison import greater_than, less_than, where
 from oarlock.ops.elementwise import elementwise
@@ -53,11 +53,11 @@ def _plainly_gated(x: Operand, gate: Callable[[Tensor], Tensor], saturated: int)
 
 
 def _above_floor(x: Array) -> Any:
-    return np.maximum(x, -_SATURATED)
+    return np.where(x < -_SATURATED, -_SATURATED, x)  # In a loop, one instruction.
 
 
 def _bounded(x: Array) -> Any:
-    return np.minimum(_above_floor(x), _SATURATED)
+    return np.where(x > _SATURATED, _SATURATED, _above_floor(x))
 
 
 def _sigmoid(x: Array) -> Any:
@@ -89,7 +89,7 @@ def _normal_distribution(x: Array) -> Any:
 
 def _gelu_grad(upstream: Array, x: Array) -> Any:
     x = _bounded(x)
-    density = np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+    density = gaussian(x) * (1 / math.sqrt(2 * math.pi))
     return upstream * (_normal_distribution(x) + x * density)
 
 

@@ -57,6 +57,7 @@ _APPROXIMATIONS: _Table = {
     "tanh": vector_math.tanh,
     "erf": vector_math.erf,
     "ndtr": vector_math.ndtr,
+    "gaussian": vector_math.gaussian,
     "sin": vector_math.sin,
     "cos": vector_math.cos,
 }

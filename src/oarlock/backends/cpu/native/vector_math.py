@@ -220,6 +220,8 @@ def erf(x: Value) -> Value:
 # Beyond this many deviations, the normal distribution's tail is zero in float32.
 _TAIL_END = 14.5
 _TAIL_BEND = 3
+# Times this power of two, no part of the tail is a denormal.
+_TAIL_LIFT = 64
 
 
 def _tail_factor(u: float) -> float:
@@ -231,15 +233,27 @@ def _tail_factor(u: float) -> float:
 _TAIL_FACTOR = _Polynomial(lambda v: _tail_factor(v + 0.5), -0.5, 0.33, 9)
 
 
-def ndtr(x: Value) -> Value:
-    """The normal distribution function, with a small relative error far into the left tail."""
-    b, a = x.builder, _at_most(abs(x), _TAIL_END)
+def _split_gaussian(x: Value) -> tuple[Value, Value, Value]:
+    """A bounded `abs(x)`; and `q` and `p`, such that `(1 + q) * p` is a lifted `exp(-x**2 / 2)`."""
+    a = _at_most(abs(x), _TAIL_END)
     # The exponential would magnify the rounding of `a * a`. Half of the bits square exactly.
     high = (a.to("bitcast", "i32") & -(2**12)).to("bitcast", "float")
     n, q = _split_exp(-0.5 * high * high, -0.5 * (a - high) * (a + high))
+    return a, q, _two_to(n + _TAIL_LIFT)
+
+
+def gaussian(x: Value) -> Value:
+    """`exp(-x**2 / 2)`. LLVM shares the work with an `ndtr` of the same `x`."""
+    _, q, lifted = _split_gaussian(x)
+    return x.builder.multiply_add(lifted, q, lifted) * 2.0**-_TAIL_LIFT
+
+
+def ndtr(x: Value) -> Value:
+    """The normal distribution function, with a small relative error far into the left tail."""
+    b, (a, q, lifted) = x.builder, _split_gaussian(x)
     bent = a + _TAIL_BEND
     factor = _TAIL_FACTOR(0.5 * (a - _TAIL_BEND) / bent) / bent
-    tail = _scaled(b.multiply_add(factor, q, factor), n)
+    tail = b.multiply_add(factor, q, factor) * lifted * 2.0**-_TAIL_LIFT
     return b.select(x > 0, 1 - tail, tail)
 
 
