@@ -18,7 +18,8 @@ import numpy as np
 from oarlock.backends.cpu.native import vector_math
 from oarlock.backends.cpu.native.dropout import Dropout, dropout_arguments
 from oarlock.backends.cpu.native.panels import Matrix, Panels, multiply
-from oarlock.backends.cpu.native.rows import LANES, Maximum, Sum, load, padded, to_float
+from oarlock.backends.cpu.native.rows import LANES, Maximum, Sum, load, padded
+from oarlock.backends.cpu.native.tile import Edge
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
@@ -96,7 +97,6 @@ def _with_strides(x: Array) -> list[Any]:
 
 def _launch(kernel: Kernel, plan: _Plan, options: Options, *arrays: Array | None) -> None:
     mask, seed, p, factor, scale, _ = options
-    tile_columns = current_target().tile_columns
     kernel(
         plan.batch * plan.heads * plan.shares,
         plan,
@@ -105,7 +105,7 @@ def _launch(kernel: Kernel, plan: _Plan, options: Options, *arrays: Array | None
         None if mask is None else _with_strides(mask.swapaxes(1, 2)),
         None if seed is None else dropout_arguments(seed, p, factor),
         *(None if x is None else _with_strides(x) for x in arrays),
-        ragged=bool(plan.depth % tile_columns or plan.value_depth % tile_columns),
+        edge=Edge.of(math.gcd(plan.depth, plan.value_depth), current_target()),
     )
 
 
@@ -201,7 +201,7 @@ class _Head:
     def exponentiate(self, scores: Pointer, query: Value, block: _Block) -> Value:
         """Turn a row of products into the numerators of its softmax. Returns their factor."""
         b, seen = self.b, self.keys_seen(query)
-        maximum, total = Maximum(b), Sum(b)
+        maximum, total = Maximum(b), Sum(b, "float")
         for offset, count in b.pieces(seen, LANES):
             score = load(scores, offset) * self.scale
             if self.mask is not None:
@@ -216,7 +216,7 @@ class _Head:
             (scores + offset).store(exponential)
         with b.loop(ceil_div(seen, LANES) * LANES, block.keys, LANES) as offset:
             (scores + offset).store(b.zeros(LANES))
-        return 1 / to_float(total.total())
+        return 1 / total.total()
 
 
 @Kernel
@@ -233,7 +233,7 @@ def _attention(
     value: list[Any],
     out: list[Any],
     *,
-    ragged: bool,
+    edge: Edge,
 ) -> None:
     head = _Head(b, task, plan, workspace, scale, mask)
     dropout = None if dropping is None else Dropout(dropping)
@@ -243,7 +243,7 @@ def _attention(
     with head.each_block() as block:
         top, rows, keys = block
         queries, results = (head.matrix(x).from_row(top) for x in (query, out))
-        multiply(weights, queries, keys_across, rows, plan.depth, keys, ragged=False)
+        multiply(weights, queries, keys_across, rows, plan.depth, keys)
         with b.loop(0, rows) as i:
             row = weights.row(i)
             factor = head.exponentiate(row, top + i, block)
@@ -252,7 +252,7 @@ def _attention(
                 if dropout is not None:
                     weight = dropout.apply(weight, dropout.keeps(head.position(top + i) + offset))
                 (row + offset).store(weight)
-        multiply(results, weights, values, rows, keys, plan.value_depth, ragged=ragged)
+        multiply(results, weights, values, rows, keys, plan.value_depth, edge)
 
 
 @Kernel
@@ -273,7 +273,7 @@ def _attention_grad(
     value_grad: list[Any],
     scores_grad: list[Any] | None,
     *,
-    ragged: bool,
+    edge: Edge,
 ) -> None:
     head = _Head(b, task, plan, workspace, scale, mask)
     dropout = None if dropping is None else Dropout(dropping)
@@ -291,7 +291,7 @@ def _attention_grad(
     def differentiate_row(block: _Block, i: Value) -> None:
         """Products become weights, and the weights' gradients become those of the products."""
         row, grad_row, number = weights.row(i), grads.row(i), block.top + i
-        factor, terms = head.exponentiate(row, number, block), Sum(b)
+        factor, terms = head.exponentiate(row, number, block), Sum(b, "float")
         for offset, count in b.pieces(block.keys, LANES):
             share = weight = load(row, offset) * factor
             grad = load(grad_row, offset)
@@ -301,7 +301,7 @@ def _attention_grad(
             terms.add(share * grad, count)
             for place, vector in ((softmax, share), (row, weight), (grad_row, grad)):
                 (place + offset).store(vector)
-        mean = to_float(terms.total())
+        mean = terms.total()
         for offset, count in b.pieces(block.keys, LANES):
             grad = (load(grad_row, offset) - mean) * load(softmax, offset)
             if scores_grad is not None:
@@ -313,17 +313,15 @@ def _attention_grad(
         queries, on_results, on_queries = (
             head.matrix(x).from_row(top) for x in (query, upstream, query_grad)
         )
-        multiply(weights, queries, keys_across, rows, plan.depth, keys, ragged=False)
-        multiply(grads, on_results, values_across, rows, plan.value_depth, keys, ragged=False)
+        multiply(weights, queries, keys_across, rows, plan.depth, keys)
+        multiply(grads, on_results, values_across, rows, plan.value_depth, keys)
         with b.loop(0, rows) as i:
             differentiate_row(block, i)
-        multiply(on_queries, grads, keys_down, rows, keys, plan.depth, ragged=ragged)
+        multiply(on_queries, grads, keys_down, rows, keys, plan.depth, edge)
         panels = Panels(block_panels, rows)
         for total, left, right, depth in (
             (on_keys, grads, queries, plan.depth),
             (on_values, weights, on_results, plan.value_depth),
         ):
             panels.pack(right, depth)
-            multiply(
-                total, left.transposed(), panels, keys, rows, depth, ragged=ragged, adding=True
-            )
+            multiply(total, left.transposed(), panels, keys, rows, depth, edge, adding=True)

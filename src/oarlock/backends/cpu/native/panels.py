@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.native.tile import Tile, lanes_from, panel_widths
+from oarlock.backends.cpu.native.tile import SHORT_ROWS, Edge, Tile, lanes_from, panel_vectors
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import ceil_div
-
-# Fewer rows of sums would take as long, waiting for their multiply-adds.
-_SHORT_TILE = 4
 
 
 class Matrix(NamedTuple):
@@ -73,45 +70,53 @@ def multiply(
     rows: Value,
     depth: Value,
     columns: Value,
+    edge: Edge = Edge.PANEL,
     *,
-    ragged: bool,
     adding: bool = False,
     few_rows: bool = False,
 ) -> None:
-    """Write the product to `out`, or add it. Unless `ragged`, whole panels are written.
+    """Write the product to `out`, or add it. It is written in the units of `edge`.
 
-    With `few_rows` there is a shorter tile too, so that less work is wasted on the last ones.
+    With `few_rows`, it is each panel that stays in the nearest cache, not each tile's rows.
     """
     b = out.data.builder
-    lanes, tile_columns = b.target.lanes, b.target.tile_columns
-    with b.loop(0, columns, tile_columns) as first_column:
-        panel = right.from_column(first_column).data
-        for top, height in _tiles(b, rows, few_rows):
-            tile = Tile(b, height)
-            starts = [left.row(b.minimum(top + i, rows - 1)) for i in range(height)]
-            tile.accumulate(starts, left.column_stride, panel, tile_columns, depth)
-            sums = list(tile.vector_columns())
-            for panel_width in panel_widths(b, columns - first_column, ragged):
-                for i in range(height):
-                    with b.when(top + i < rows):
-                        for offset, vectors in sums:
-                            place = out.row(top + i) + first_column + offset
-                            count, total = lanes_from(panel_width, offset), vectors[i]
-                            place.store(
-                                place.load(lanes, count) + total if adding else total, count
-                            )
+    lanes, tile_rows, tile_columns = b.target.lanes, b.target.tile_rows, b.target.tile_columns
+
+    def multiply_tile(top: Value, height: int, first_column: Value) -> None:
+        tile, panel = Tile(b, height), right.from_column(first_column).data
+        # Rows past the end repeat the last one, and store the same again.
+        numbers = [b.minimum(top + i, rows - 1) for i in range(height)]
+        places = [out.row(number) + first_column for number in numbers]
+        for place, number in zip(places, numbers, strict=True):
+            place.prefetch()
+            if not few_rows and not adding:
+                (left.row(number + tile_rows) + first_column).prefetch()
+        starts = [left.row(number) for number in numbers]
+        tile.accumulate(starts, left.column_stride, panel, tile_columns, depth)
+        for offset, sums, count in panel_vectors(tile, columns - first_column, edge):
+            if adding:
+                earlier = [(place + offset).load(lanes, count) for place in places]
+                sums = [x + y for x, y in zip(earlier, sums, strict=True)]
+            for place, total in zip(places, sums, strict=True):
+                (place + offset).store(total, count)
+
+    if few_rows:
+        with b.loop(0, columns, tile_columns) as first_column:
+            for top, height in _tiles_of_two_heights(b, rows):
+                multiply_tile(top, height, first_column)
+    else:
+        with b.loop(0, rows, tile_rows) as top, b.loop(0, columns, tile_columns) as first_column:
+            multiply_tile(top, tile_rows, first_column)
 
 
-def _tiles(b: Builder, rows: Value, few_rows: bool) -> Iterator[tuple[Value, int]]:
-    """Emit a Python loop's body for each height of tile. Yields its first row, and that height."""
+def _tiles_of_two_heights(b: Builder, rows: Value) -> Iterator[tuple[Value, int]]:
+    """Emit a Python loop's body for tall and for short tiles. Yields the top, and the height."""
     tall, top = b.target.tile_rows, b.variable(0)
-    for height in (tall, _SHORT_TILE) if few_rows else (tall,):
+    for height in tall, SHORT_ROWS:
         with b.repeat() as loop:
             remaining = rows - top.value
-            if few_rows and height == tall:
-                fills_one = (remaining > _SHORT_TILE) & (remaining <= tall)
-                loop.require(fills_one | (remaining > 2 * _SHORT_TILE))
-            else:
-                loop.require(remaining > 0)
+            fills_one = (remaining > SHORT_ROWS) & (remaining <= tall)
+            suits_tall = fills_one | (remaining > 2 * SHORT_ROWS)
+            loop.require(suits_tall if height == tall else remaining > 0)
             yield top.value, height
             top.value += height

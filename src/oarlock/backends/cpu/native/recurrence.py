@@ -16,6 +16,7 @@ import numpy as np
 from oarlock.backends.cpu.matmul import matmul
 from oarlock.backends.cpu.native import cells
 from oarlock.backends.cpu.native.panels import Matrix, Panels, multiply
+from oarlock.backends.cpu.native.tile import Edge
 from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS, CellKind
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
@@ -67,10 +68,21 @@ def _plan(layer: Layer, steps: int) -> _Plan:
     return _Plan(steps, batch, size, start, direction, *blocks)
 
 
-def _run(kernel: Kernel, layer: Layer, plan: _Plan, turns: int, *arguments: Any) -> None:
+def _run(
+    kernel: Kernel, layer: Layer, plan: _Plan, turns: int, *arguments: Any, **constants: Any
+) -> None:
     tasks, at_once = plan.down * plan.across, turns if plan.across == 1 else 1
     for turn in range(0, turns, at_once):
-        kernel(tasks, plan, turn, turn + at_once, layer.lengths, *arguments, kind=layer.kind)
+        kernel(
+            tasks,
+            plan,
+            turn,
+            turn + at_once,
+            layer.lengths,
+            *arguments,
+            kind=layer.kind,
+            **constants,
+        )
 
 
 def _packed(weights: Array, *, transposed: bool) -> Array:
@@ -152,7 +164,7 @@ def recur_grad(
     _run(
         _recur_grad, layer, plan, plan.steps + 1, _packed(layer.weight[None], transposed=False),
         outputs, gates, memory, hidden, cell, on_outputs, on_hidden, on_cell,
-        on_inputs, on_recurrent, hiddens, bias_sums,
+        on_inputs, on_recurrent, hiddens, bias_sums, edge=Edge.of(plan.size, current_target()),
     )  # fmt: skip
     on_weight = matmul(on_recurrent.reshape(-1, width), hiddens.reshape(-1, plan.size), True, False)
     return on_inputs, on_hidden, on_cell, on_weight, bias_sums.sum(0).astype(FLOAT32)
@@ -233,7 +245,7 @@ def _recur(
             multiply(
                 products(gate), Matrix(earlier, plan.size).from_row(block.top),
                 weights.from_column(gate * _in_whole_panels(plan.size)),
-                block.rows, plan.size, block.width, ragged=False, few_rows=True,
+                block.rows, plan.size, block.width, few_rows=True,
             )  # fmt: skip
         with b.loop(0, block.rows) as i:
             row = block.top + i
@@ -280,6 +292,7 @@ def _recur_grad(
     bias_sums: Pointer,
     *,
     kind: CellKind,
+    edge: Edge,
 ) -> None:
     """A turn ends one step with its product and starts the next, so there is one more than steps.
 
@@ -329,7 +342,7 @@ def _recur_grad(
                 Matrix(on_hidden + block.left, plan.size).from_row(block.top),
                 Matrix(on_recurrent, width).from_row(first_row),
                 Panels(panels, width).from_column(block.left),
-                block.rows, width, block.width, ragged=True, adding=True, few_rows=True,
+                block.rows, width, block.width, edge, adding=True, few_rows=True,
             )  # fmt: skip
         with b.when(turn < plan.steps), b.loop(block.top, block.top + block.rows) as row:
             retreat(time, row)

@@ -53,13 +53,15 @@ def _across(vector: Value, combine: Callable[[Value, Value], Value]) -> Value:
 
 
 class Sum:
-    """Of the vectors of a row. It is a double, since a long row's float32 sum would drift."""
+    """Of the vectors of a row. By default a double, since a long float32 sum would drift."""
 
-    def __init__(self, b: Builder) -> None:
-        self._lanes = b.variable(b.constant(0, Type("double", LANES)))
+    def __init__(self, b: Builder, element: str = "double") -> None:
+        self._element = element
+        self._lanes = b.variable(b.constant(0, Type(element, LANES)))
 
     def add(self, vector: Value, count: Value | None = None) -> None:
-        self._lanes.value += padded(vector, count, 0).to("fpext", "double")
+        vector = padded(vector, count, 0)
+        self._lanes.value += vector if self._element == "float" else vector.to("fpext", "double")
 
     def total(self) -> Value:
         return _across(self._lanes.value, operator.add)
