@@ -189,6 +189,7 @@ class Lamb(_Averaging):
         options = boost, decay, shrink, beta1, beta2, epsilon
         self._run("lamb_direction", direction, *moments, weights, gradient, *options)
         if shrink > 0 or self.always_adapt:
+            self._pending.finish()
             own, step = (math.sqrt(float(squared_norm(x, FLOAT64))) for x in (weights, direction))
             rate *= own / step if own > 0 and step > 0 else 1
         self._run("sgd_update", weights, direction, rate, 0.0)

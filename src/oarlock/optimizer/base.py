@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.core.accumulation import read_gradient, replace_gradient, zero_gradient
 from oarlock.core.mode import set_recording
-from oarlock.core.mutation import update_in_place
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
 from oarlock.foundation.dtypes import FLOAT32, FLOATING, HALF
@@ -18,6 +17,7 @@ from oarlock.foundation.probes import Activity, probed
 from oarlock.nn.clip import ClipGradBase, Pairs
 from oarlock.optimizer.lr import LambdaDecay, LRScheduler
 from oarlock.optimizer.masters import Masters
+from oarlock.optimizer.pending import PendingUpdates
 from oarlock.optimizer.state import Elements, Layout, Number, State
 from oarlock.regularizer import L2Decay, WeightDecayRegularizer
 
@@ -75,6 +75,7 @@ class Optimizer:
         self.regularization = self._regularizer(weight_decay)
         self._layout = Layout(self._title, name, self._slots)
         self._masters = Masters()
+        self._pending = PendingUpdates(self._title)
         self._states: dict[Tensor, State] = {}
         self._is_freshly_loaded = False
 
@@ -202,6 +203,7 @@ class Optimizer:
                 clip = group.get("grad_clip", self._grad_clip)
                 self._apply_to_group(group, pairs if clip is None else clip(pairs), rate)
         finally:
+            self._pending.finish()
             set_recording(was_recording)
 
     def _apply_to_group(self, group: Group, pairs: Pairs, rate: float) -> None:
@@ -219,6 +221,7 @@ class Optimizer:
                 with self._masters.widened(parameter, keep=self._multi_precision) as weights:
                     gradient = gradient.astype(FLOAT32)
                     self._update(Update(parameter, weights, gradient, own_rate, decay, group))
+                    self._pending.finish()
             else:
                 self._update(Update(parameter, parameter, gradient, own_rate, decay, group))
 
@@ -226,7 +229,8 @@ class Optimizer:
         raise NotImplementedError(f"{self._title} has no update rule: use one of its subclasses")
 
     def _run(self, op: str, *arguments: Any) -> None:
-        update_in_place(self._title, OPS[op], arguments, spare_graphs=True)
+        """An update that may wait until the step ends, or until `_pending.finish`."""
+        self._pending.add(OPS[op], arguments)
 
     def _state(self, parameter: Tensor, *first_numbers: float) -> State:
         if (state := self._states.get(parameter)) is None:

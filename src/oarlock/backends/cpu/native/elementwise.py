@@ -16,7 +16,7 @@ from oarlock.foundation.scalar import ScalarRule, expressions
 
 
 @functools.cache
-def _formula(rule: ScalarRule, arity: int) -> Formula:
+def rule_formula(rule: ScalarRule, arity: int) -> Formula:
     return formula_of(expressions(rule, arity), [FLOAT32] * arity)
 
 
@@ -24,7 +24,7 @@ def _formula(rule: ScalarRule, arity: int) -> Formula:
 def can_compile(rule: ScalarRule, arity: int) -> bool:
     """Only if the loop gives NumPy's bits, so that a result never depends on an array's size."""
     try:
-        formula = _formula(rule, arity)
+        formula = rule_formula(rule, arity)
     except (NoFormula, TypeError, AttributeError):  # The rule uses more of NumPy than loops have.
         return False
     return formula.is_exact and {*formula.result_dtypes} == {FLOAT32}
@@ -58,4 +58,4 @@ def prepare(
     rule: ScalarRule, loop: Tiling, outputs: list[Array], inputs: list[Array | float]
 ) -> Launch:
     """`loop` must be vectorisable, and planned for the outputs and then the input arrays."""
-    return formula_loop.prepare(_formula(rule, len(inputs)), loop, outputs, inputs)
+    return formula_loop.prepare(rule_formula(rule, len(inputs)), loop, outputs, inputs)

@@ -152,12 +152,16 @@ def _read(slots: Iterator[Pointer], argument: Any) -> Any:
         return record._make(next(slots)[0] for _ in argument)
     slot = next(slots)
     if isinstance(argument, np.ndarray):
-        header = Pointer(Pointer(slot.address, "ptr")[0], "i8")
-        data = Pointer((header + DATA_POINTER_OFFSET).address, "ptr")[0]
-        return Pointer(data, _ELEMENTS[argument.dtype.char])
+        return elements_of(slot, _ELEMENTS[argument.dtype.char])
     if isinstance(argument, float):
         return Pointer(slot.address, "double")[0].convert("fptrunc", FLOAT)
     return slot[0]
+
+
+def elements_of(slot: Pointer, element: str) -> Pointer:
+    """The memory of the array whose `id` is in `slot`."""
+    header = Pointer(Pointer(slot.address, "ptr")[0], "i8")
+    return Pointer(Pointer((header + DATA_POINTER_OFFSET).address, "ptr")[0], element)
 
 
 def ceil_div(total: Any, part: Any) -> Any:
