@@ -9,7 +9,7 @@ from scipy import special
 from oarlock.backends.cpu.fused import FusedKernel
 from oarlock.backends.cpu.runtime import machine_code
 from oarlock.backends.cpu.runtime.target import describe_target
-from oarlock.foundation.scalar import expressions
+from oarlock.foundation.scalar import expressions, gaussian
 from tests.backends.test_targets import BUILDS
 
 ULPS = {
@@ -22,6 +22,7 @@ ULPS = {
     np.tanh: 3,
     special.erf: 1.5,
     special.ndtr: 6,
+    gaussian: 2,
     np.sin: 1,
     np.cos: 1,
 }
