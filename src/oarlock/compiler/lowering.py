@@ -8,6 +8,7 @@ from oarlock.compiler.executor import Executable, build_executable, build_steps
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
+from oarlock.compiler.products import finish_products
 from oarlock.core.graph import Graph
 from oarlock.foundation import settings
 
@@ -33,7 +34,7 @@ def lower(
     title: str, graph: Graph, read_only_outputs: int = 0, *, in_steps: bool = False
 ) -> CompiledGraph:
     """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
-    fused = fuse(graph)
+    fused = fuse(finish_products(graph))
     run = build_steps(fused) if in_steps else build_executable(fused, read_only_outputs)
     compiled = CompiledGraph(title, graph, fused, run)
     settings.debug("graph", compiled)

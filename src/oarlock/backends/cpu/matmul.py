@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import matmul as native
 from oarlock.backends.cpu.precision import widening_halves
@@ -9,6 +10,7 @@ from oarlock.foundation.dtypes import FLOAT32, Array
 
 # Multiply-adds below which NumPy is faster. Its BLAS does these without waking threads of its own.
 LEAST_NATIVE_WORK = 2**18
+LONGEST_SUM = native.LONGEST_SUM
 
 
 def _is_native(x: Array, y: Array) -> bool:
@@ -33,3 +35,15 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     if bias is not None:
         product += bias
     return product
+
+
+def finished_product(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    residual: Array | None,
+    transposed: bool,
+    rectifier: Rectifier | None,
+) -> Array:
+    bias, residual = (None if each is None else row_major(each) for each in (bias, residual))
+    return native.matmul(x, weight.T if transposed else weight, bias, residual, rectifier)

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native.gemm import Weights, multiply
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
@@ -16,11 +17,20 @@ from oarlock.foundation.dtypes import Array
 
 _ELEMENT = 4
 # A tile adds its whole depth in order, from packed memory. Longer sums would drift, and fill it.
-_LONGEST_SUM = 2**15
+LONGEST_SUM = 2**15
 
 
-def matmul(x: Array, y: Array, bias: Array | None = None) -> Array:
-    """`x @ y + bias`, for operands that are not empty. A bias needs a 2-D `y`."""
+def matmul(
+    x: Array,
+    y: Array,
+    bias: Array | None = None,
+    residual: Array | None = None,
+    rectifier: Rectifier | None = None,
+) -> Array:
+    """`rectifier(x @ y + bias + residual)`, for operands that are not empty.
+
+    A bias needs a 2-D `y`. The other options need a depth of at most `LONGEST_SUM`.
+    """
     if y.ndim == 2:
         shape = (*x.shape[:-1], y.shape[1])
         x, y = (x if x.ndim == 2 else row_major(x)).reshape(1, -1, len(y)), y[None]
@@ -33,10 +43,11 @@ def matmul(x: Array, y: Array, bias: Array | None = None) -> Array:
     if _ELEMENT not in y.strides[1:] or not y.flags.aligned:
         y = row_major(y)
     if x.strides[2] != _ELEMENT or not x.flags.aligned:
-        if x.strides[1] == y.strides[2] == _ELEMENT and bias is None and x.flags.aligned:
+        is_plain = bias is None and residual is None and rectifier is None
+        if x.strides[1] == y.strides[2] == _ELEMENT and is_plain and x.flags.aligned:
             return multiply_transposed(_matrices(x.mT), _matrices(y), groups).reshape(shape)
         x = row_major(x)
-    if depth > _LONGEST_SUM:
+    if depth > LONGEST_SUM:
         half = depth // 2
         out = matmul(x[..., :half], y[:, :half], bias)
         out += matmul(x[..., half:], y[:, half:])
@@ -44,7 +55,10 @@ def matmul(x: Array, y: Array, bias: Array | None = None) -> Array:
     out = empty(shape)
     group_stride, depth_stride, column_stride = (stride // _ELEMENT for stride in y.strides)
     weights = Weights(y, columns, depth_stride, column_stride, group_stride)
-    multiply(_matrices(x), weights, groups, out, columns, rows * columns, bias=bias)
+    multiply(
+        _matrices(x), weights, groups, out, columns, rows * columns,
+        bias=bias, residual=residual, rectifier=rectifier,
+    )  # fmt: skip
     return out
 
 

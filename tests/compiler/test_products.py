@@ -1,0 +1,35 @@
+import pytest
+
+from oarlock.nn import functional as F
+from tests.compiler.helpers import assert_equals_interpreter, compiled, op_counts, tensor
+
+
+def finished_products(function, *shapes):
+    """How many there are in the forward graph, and in the backward one."""
+    inputs = [tensor(*shape, dtype="float32", seed=seed) for seed, shape in enumerate(shapes)]
+    program = compiled(function, *inputs)
+    assert_equals_interpreter(program, inputs, 1e-4)
+    return [op_counts(each.fused).get("finished_product", 0) for each in program.compiled_graphs()]
+
+
+def test_a_residual_and_its_gradient_are_added_by_the_products():
+    def function(x, weight, bias):
+        return [F.relu(F.linear(x, weight, bias) + x)]
+
+    assert finished_products(function, (2, 41, 67), (67, 67), (67,)) == [1, 1]
+
+
+@pytest.mark.parametrize(("transpose_x", "count"), [(False, 1), (True, 0)])
+def test_transposed_operands(transpose_x, count):
+    def function(x, y, z):
+        return [z.T + x.T.matmul(y, transpose_x, True)]
+
+    assert finished_products(function, (70, 70), (65, 70), (65, 70))[0] == count
+
+
+def test_a_product_with_another_use_stays():
+    def function(x, y):
+        product = x @ y
+        return [F.relu(product) * product]
+
+    assert finished_products(function, (70, 70), (70, 70)) == [0, 0]
