@@ -50,7 +50,7 @@ def finish_products(graph: Graph) -> Graph:
             arguments = [x, weight, bias, ending.residual, transposed, ending.rectifier]
             step = Instruction(_FINISHED_PRODUCT, arguments, step.results)
         backwards.append(step)
-    return Graph(graph.inputs, graph.constants, backwards[::-1], graph.outputs, graph.guards)
+    return Graph(graph.inputs, graph.constants, [*reversed(backwards)], graph.outputs, graph.guards)
 
 
 def _fits_kernel(ending: Ending) -> bool:

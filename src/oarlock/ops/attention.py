@@ -62,7 +62,7 @@ def _infer_attention(
     mask: Typed | None,
     seed: Typed | None,
     p: float,
-    *_: Any,
+    *others: Any,
 ) -> TensorType:
     op = "attention"
     if not query.ndim == key.ndim == value.ndim == 4:

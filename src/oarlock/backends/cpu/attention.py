@@ -12,7 +12,7 @@ from oarlock.backends.cpu.matmul import LEAST_NATIVE_WORK, matmul
 from oarlock.backends.cpu.native import attention as native
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.softmax import softmax, softmax_grad
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import BOOL, FLOAT32, Array
 
 
 def _is_native(query: Array, value: Array) -> bool:
@@ -39,7 +39,7 @@ def _weights(query: Array, key: Array, mask: Array | None, scale: float, causal:
     if mask is not None:
         scores += mask
     if causal:
-        scores = np.where(np.tri(*scores.shape[2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(scores.shape[2], scores.shape[3], dtype=BOOL), scores, -np.inf)
     return softmax(scores, 3)
 
 

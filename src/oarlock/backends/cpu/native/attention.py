@@ -157,7 +157,7 @@ class _Head:
         self.number, self.share = divmod(task.number, plan.shares)
         self.sample, self.head = divmod(self.number, plan.heads)
         self.mask = None if mask is None else self.matrix(mask)
-        self._free = workspace + task.worker * plan.scratch_per_worker
+        self._free: Pointer = workspace + task.worker * plan.scratch_per_worker
 
     def matrix(self, array: list[Any], samples_before: Any = 0) -> Matrix:
         data, strides = array

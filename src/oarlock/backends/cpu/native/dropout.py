@@ -35,7 +35,7 @@ class Dropout:
 
 
 def _leading(word: Value, bits: int) -> Value:
-    return (word >> (32 - bits)) & (2**bits - 1)
+    return (word >> (32 - bits)) & ((1 << bits) - 1)
 
 
 def drop(x: Array, seed: Array, p: float, factor: float) -> Array:

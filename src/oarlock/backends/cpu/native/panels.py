@@ -14,7 +14,7 @@ class Matrix(NamedTuple):
     """Element (i, j) is `data[i * row_stride + j * column_stride]`."""
 
     data: Pointer
-    row_stride: Any
+    row_stride: Index
     column_stride: Any = 1
 
     def row(self, index: Index) -> Pointer:

@@ -20,7 +20,7 @@ DRAW_BITS = 24
 
 def least_kept(p: float) -> int:
     """The draws from this one up have the probability `1 - p`."""
-    return math.ceil(p * 2**DRAW_BITS)
+    return math.ceil(math.ldexp(p, DRAW_BITS))
 
 
 def kept(shape: Shape, seed: Array, p: float) -> Array:
