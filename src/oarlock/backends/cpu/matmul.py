@@ -6,11 +6,14 @@ from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import matmul as native
 from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.cpu.runtime.scripts import scripted
 from oarlock.foundation.dtypes import FLOAT32, Array
 
 # Multiply-adds below which NumPy is faster. Its BLAS does these without waking threads of its own.
 LEAST_NATIVE_WORK = 2**18
 LONGEST_SUM = native.LONGEST_SUM
+
+_native_matmul = scripted(native.matmul)
 
 
 def _is_native(x: Array, y: Array) -> bool:
@@ -24,13 +27,13 @@ def _is_native(x: Array, y: Array) -> bool:
 @widening_halves
 def matmul(x: Array, y: Array, transpose_x: bool, transpose_y: bool) -> Array:
     x, y = x.mT if transpose_x else x, y.mT if transpose_y else y
-    return native.matmul(x, y) if _is_native(x, y) else x @ y
+    return _native_matmul(x, y) if _is_native(x, y) else x @ y
 
 
 @widening_halves
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     if _is_native(x, weight):
-        return native.matmul(x, weight, None if bias is None else row_major(bias))
+        return _native_matmul(x, weight, None if bias is None else row_major(bias))
     product: Array = x @ weight
     if bias is not None:
         product += bias
@@ -46,4 +49,4 @@ def finished_product(
     rectifier: Rectifier | None,
 ) -> Array:
     bias, residual = (None if each is None else row_major(each) for each in (bias, residual))
-    return native.matmul(x, weight.T if transposed else weight, bias, residual, rectifier)
+    return _native_matmul(x, weight.T if transposed else weight, bias, residual, rectifier)
