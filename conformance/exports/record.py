@@ -85,13 +85,28 @@ def example(spec, sizes, random):
     return random.standard_normal(shape, np.float32)
 
 
-def record(prefix, model, specs, all_sizes, with_gradients=False):
-    random, arrays = np.random.default_rng(0), {}
+def vary(model):
+    """Fresh biases and statistics are all alike, and would hide a swap of two of them."""
+    random = np.random.default_rng(2)
     for key, weight in model.state_dict().items():
-        # Fresh biases and statistics are all alike, and would hide a swap of two of them.
         if weight.ndim == 1:
             noise = random.uniform(0, 0.2, weight.shape).astype("float32")
             weight.set_value(weight.numpy() + (noise if "_variance" in key else noise - 0.1))
+
+
+def calibrate(model, specs, all_sizes):
+    """With fresh statistics, a deep model's input fades until its output is that of the biases."""
+    norms = [layer for layer in model.sublayers() if hasattr(layer, "_variance")]
+    for norm in norms:
+        norm._momentum = 0.0
+    if norms:
+        random = np.random.default_rng(1)
+        with paddle.no_grad():
+            model(*(paddle.to_tensor(example(spec, all_sizes[-1], random)) for spec in specs))
+
+
+def record(prefix, model, specs, all_sizes, with_gradients=False):
+    random, arrays = np.random.default_rng(0), {}
     model.eval()
     paddle.jit.save(model, str(prefix), None if isinstance(model, layers.Classifier) else specs)
     loaded = paddle.jit.load(str(prefix))
@@ -149,12 +164,15 @@ def main():
     paddle.seed(0)
     if arguments.size == "full":
         sys.path.append(arguments.projects)
-        for name, *model in full_models():
-            record(arguments.out / name, *model)
+        for name, model, *calls in full_models():
+            vary(model)
+            calibrate(model, *calls)
+            record(arguments.out / name, model, *calls)
         return
     with tempfile.TemporaryDirectory() as folder:
-        for name, *model in tiny_models():
-            record(Path(folder, name), *model, with_gradients=name in FINE_TUNED)
+        for name, model, *calls in tiny_models():
+            vary(model)
+            record(Path(folder, name), model, *calls, with_gradients=name in FINE_TUNED)
         record_legacy(Path(folder, "legacy"))
         convert_as_advised(Path(folder, "legacy"))
         with zipfile.ZipFile(arguments.out, "w") as archive:
