@@ -1,4 +1,8 @@
+import itertools
+
 import numpy as np
+import pytest
+from numpy.lib.array_utils import byte_bounds
 
 from oarlock.backends.cpu.runtime.allocator import Allocator
 
@@ -18,18 +22,35 @@ def test_a_buffer_is_reused_only_after_its_last_view_dies():
     assert allocator.empty(SHAPE).ctypes.data == address
 
 
-def test_live_buffers_never_overlap_and_idle_memory_is_bounded():
+def test_live_buffers_never_overlap_and_regions_stay_bounded():
     allocator, rng, live = Allocator(), np.random.default_rng(0), {}
     for stamp in range(2000):
         slot = rng.integers(6)
         if slot in live:
             array, expected = live.pop(slot)
             assert array[0] == array[-1] == expected
-        array = allocator.empty((int(2 ** rng.uniform(14, 21)),))
+        array = allocator.empty((int(2 ** rng.uniform(14, 23)),))
         array[0] = array[-1] = stamp
         live[slot] = array, stamp
-        assert allocator.used_bytes + allocator.idle_bytes <= 1.5 * allocator.peak_bytes
-    assert allocator.peak_bytes < 8 * 2**23
+        spans = sorted(byte_bounds(each) for each, _ in live.values())
+        assert all(one[1] <= other[0] for one, other in itertools.pairwise(spans))
+    assert allocator.reserved_bytes <= 4 * allocator.peak_bytes <= 4 * 8 * 2**25
     del array, live
     allocator.release()
-    assert allocator.used_bytes == allocator.idle_bytes == 0
+    assert allocator.used_bytes == allocator.reserved_bytes == 0
+
+
+def test_freed_neighbours_serve_a_larger_buffer():
+    allocator = Allocator()
+    arrays = [allocator.empty((2**16,)) for _ in range(4)]
+    address = arrays[0].ctypes.data
+    arrays[2] = arrays[0] = arrays[1] = None
+    assert allocator.empty((3 * 2**16,)).ctypes.data == address
+
+
+def test_a_request_that_cannot_be_met_loses_nothing():
+    allocator = Allocator()
+    array = allocator.empty(SHAPE)
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        allocator.empty((2**56,))
+    assert not np.shares_memory(array, allocator.empty(SHAPE))

@@ -1,11 +1,18 @@
-"""Reuses large buffers. Fresh memory from the system costs a page fault for every page touched."""
+"""Reuses large buffers. Fresh memory from the system costs a page fault for every page touched.
+
+Buffers are cut from a few large regions, each at the lowest place that fits, and freed neighbours
+join. So memory that held a network's early layers can serve later ones of any other size.
+"""
 
 from __future__ import annotations
 
+import bisect
 import collections
+import contextlib
 import math
+import mmap
 import threading
-from typing import Any, NamedTuple
+import weakref
 
 import numpy as np
 
@@ -17,103 +24,123 @@ from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 # Below this, malloc reuses memory by itself.
 _SMALLEST_CACHED = 2**17
 _ALIGNMENT = 64
-# Buffers in use and idle together stay within this multiple of the most ever in use at once.
-_HEADROOM = 1.5
+# Pages cost nothing until they are touched.
+_SMALLEST_REGION = 2**26
+# A *position* is a region's number times this, plus an offset. Older regions come first.
+_REGION_SPACING = 2**60
 
 
-class _Block(NamedTuple):
-    size: int
-    address: int
-    memory: Array
+class _Lease(weakref.ref[Array]):
+    """Refers to the end of the `.base` chain of every array over a buffer, which dies last."""
 
-
-class _Lease:
-    """The end of the `.base` chain of every array over a block, so it dies after all of them."""
-
-    __slots__ = ("__array_interface__", "block", "returned")
-
-    def __init__(
-        self, block: _Block, returned: collections.deque[_Block], shape: Shape, typestr: str
-    ) -> None:
-        self.block = block
-        self.returned = returned
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": shape,
-            "typestr": typestr,
-            "data": (block.address, False),
-        }
-
-    def __del__(self) -> None:
-        # This can run at any moment, even inside the allocator, so it takes no lock.
-        self.returned.append(self.block)
+    __slots__ = ("start", "stop")
+    start: int
+    stop: int
 
 
 class Allocator:
     def __init__(self) -> None:
         self._lock = fork_safe_lock()
-        self.used_bytes = self.idle_bytes = self.peak_bytes = 0
-        self._returned: collections.deque[_Block] = collections.deque()
-        # By size, from the size least recently returned.
-        self._idle: dict[int, list[_Block]] = {}
+        self.used_bytes = self.peak_bytes = 0
+        self._regions: dict[int, mmap.mmap] = {}
+        self._leases: dict[int, _Lease] = {}
+        # An array can die at any moment, even inside the allocator, so that takes no lock.
+        self._returned: collections.deque[_Lease] = collections.deque()
+        # The positions at which free memory starts and stops, in order.
+        self._gaps: list[tuple[int, int]] = []
+
+    @property
+    def reserved_bytes(self) -> int:
+        """Addresses, of which only those that have been used are memory."""
+        return sum(map(len, self._regions.values()))
 
     def empty(self, shape: Shape, dtype: NumpyDType = FLOAT32) -> Array:
         """Like `np.empty`. Large arrays start on a cache line."""
         if stage.rehearsal is not None:
             return stage.rehearsal.empty(shape, dtype)
         size = math.prod(shape) * dtype.itemsize
-        if size < _SMALLEST_CACHED or dtype.kind == "V":
+        if size < _SMALLEST_CACHED or dtype.hasobject:
             return np.empty(shape, dtype)
-        # Eight size classes to each doubling, so that similar sizes share blocks.
-        step = 1 << (size.bit_length() - 4)
+        size += -size % _ALIGNMENT
         with self._lock:
-            block = self._take(-(-size // step) * step)
-        lease: Any = _Lease(block, self._returned, shape, dtype.str)
-        return np.asarray(lease)
+            start = self._take(size)
+            number, offset = divmod(start, _REGION_SPACING)
+            array: Array = np.ndarray(shape, dtype, self._regions[number], offset)
+            lease = self._leases[start] = _Lease(array, self._returned.append)  # type: ignore[arg-type]
+            lease.start, lease.stop = start, start + size
+        return array
 
-    def release(self) -> None:
-        """Give all idle memory back to the system."""
+    def in_use(self) -> int:
+        """The bytes of the large buffers that some array still holds."""
         with self._lock:
             self._collect_returned()
-            self._shrink_to(0)
+            return self.used_bytes
+
+    def release(self) -> None:
+        """Give the regions that hold nothing back to the system."""
+        with self._lock:
+            self._collect_returned()
+            self._drop_empty_regions()
             self.peak_bytes = self.used_bytes
 
-    def _take(self, size: int) -> _Block:
+    def _take(self, size: int) -> int:
         self._collect_returned()
-        if blocks := self._idle.get(size):
-            self.idle_bytes -= size
-            block = blocks.pop()
+        gaps = self._gaps
+        for index, (start, stop) in enumerate(gaps):  # noqa: B007
+            if stop - start >= size:
+                break
         else:
-            needed = self.used_bytes + size
-            self._shrink_to(_HEADROOM * max(self.peak_bytes, needed) - needed)
-            block = self._new_block(size)
+            self._add_region(size)
+            index, (start, stop) = -1, gaps[-1]
+        if stop - start > size:
+            gaps[index] = start + size, stop
+        else:
+            del gaps[index]
         self.used_bytes += size
         self.peak_bytes = max(self.peak_bytes, self.used_bytes)
-        return block
-
-    def _new_block(self, size: int) -> _Block:
-        try:
-            memory = np.empty(size + _ALIGNMENT, np.uint8)
-        except MemoryError:
-            self._shrink_to(0)
-            memory = np.empty(size + _ALIGNMENT, np.uint8)
-        return _Block(size, memory.ctypes.data + -memory.ctypes.data % _ALIGNMENT, memory)
+        return start
 
     def _collect_returned(self) -> None:
+        gaps = self._gaps
         while self._returned:
-            block = self._returned.popleft()
-            self._idle[block.size] = blocks = self._idle.pop(block.size, [])
-            blocks.append(block)
-            self.used_bytes -= block.size
-            self.idle_bytes += block.size
+            lease = self._returned.popleft()
+            start, stop = lease.start, lease.stop
+            del self._leases[start]
+            self.used_bytes -= stop - start
+            low = high = bisect.bisect(gaps, (start, stop))
+            if high < len(gaps) and gaps[high][0] == stop:
+                stop, high = gaps[high][1], high + 1
+            if low and gaps[low - 1][1] == start:
+                start, low = gaps[low - 1][0], low - 1
+            gaps[low:high] = [(start, stop)]
 
-    def _shrink_to(self, limit: float) -> None:
-        while self.idle_bytes > limit:
-            size, blocks = next(iter(self._idle.items()))
-            if blocks:
-                self.idle_bytes -= blocks.pop(0).size
-            else:
-                del self._idle[size]
+    def _add_region(self, size: int) -> None:
+        """It replaces the empty ones, which have proved too small."""
+        roomy = max(2 * size, self.reserved_bytes, _SMALLEST_REGION)
+        self._drop_empty_regions()
+        region = _mapped(roomy) or _mapped(size)
+        if region is None:
+            raise MemoryError(f"cannot allocate {size:,} bytes for a tensor")
+        number = max(self._regions, default=-1) + 1
+        self._regions[number] = region
+        self._gaps.append((number * _REGION_SPACING, number * _REGION_SPACING + len(region)))
+
+    def _drop_empty_regions(self) -> None:
+        for number, region in list(self._regions.items()):
+            whole = number * _REGION_SPACING, number * _REGION_SPACING + len(region)
+            if whole in self._gaps:
+                self._gaps.remove(whole)
+                del self._regions[number]
+
+
+def _mapped(size: int) -> mmap.mmap | None:
+    try:
+        region = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except (OSError, OverflowError):
+        return None
+    with contextlib.suppress(AttributeError, OSError):  # Only Linux has huge pages on request.
+        region.madvise(mmap.MADV_HUGEPAGE)
+    return region
 
 
 ALLOCATOR = Allocator()
