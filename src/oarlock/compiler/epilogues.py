@@ -56,7 +56,7 @@ def _infer_packed(x: Typed, *others: Any) -> TensorType:
     return TensorType(convolved_shape("packed_conv2d", x.shape, *geometry), x.dtype)
 
 
-_PACKED_CONV2D = Op(
+PACKED_CONV2D = Op(
     packed_conv2d,
     _infer_packed,
     kernels.packed_conv2d,
@@ -167,5 +167,5 @@ def _emit_layer(rewriter: Rewriter, layer: _Layer, recipes: dict[Recipe, list[Va
         recipes[recipe] = [rewriter.new_value(each, FLOAT32) for each in shapes]
         rewriter.graph.inputs += recipes[recipe]
     arguments = residual, packing, window, channels_last, layer.ending.rectifier
-    out = result_of(rewriter.call(_PACKED_CONV2D, x, *recipes[recipe], *arguments))
+    out = result_of(rewriter.call(PACKED_CONV2D, x, *recipes[recipe], *arguments))
     return rewriter.emit("reshape", out, shape)

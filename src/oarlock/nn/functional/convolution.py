@@ -178,6 +178,12 @@ def conv3d_transpose(
     return _biased(plan, out, bias)
 
 
+def geometry_of_conv2d(x: Tensor, weight: Tensor, *settings: Any) -> tuple[Window, int, bool]:
+    """The op's attributes, from the arguments of `conv2d` that follow the bias."""
+    plan = _plan("conv2d", 2, x, weight, *settings)
+    return plan.window, plan.groups, plan.channels_last
+
+
 class _Plan(NamedTuple):
     """A convolution's arguments, read and checked."""
 

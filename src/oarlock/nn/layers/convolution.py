@@ -14,6 +14,7 @@ from oarlock.nn.functional.padding import pad
 from oarlock.nn.geometry import PaddingLike, PairLike
 from oarlock.nn.initializer import KaimingNormal
 from oarlock.nn.layer import Layer
+from oarlock.nn.packed_convolution import conv2d_of_layer
 from oarlock.nn.parameter import AttrLike
 from oarlock.nn.state import store_channels_last
 from oarlock.tensor.arguments import accepts_aliases
@@ -173,7 +174,7 @@ class Conv2D(_Convolution):
     """A convolution over images. In either format, `weight` is [out, in / groups, h, w]."""
 
     _rank = 2
-    _function = staticmethod(convolution.conv2d)
+    _function = conv2d_of_layer
 
     def __init__(
         self,
