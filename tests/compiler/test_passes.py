@@ -1,9 +1,12 @@
 """Each pass by the instructions that it leaves, and by their values."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import oarlock as paddle
+from oarlock.compiler import recomputing
 from oarlock.nn import functional as F
 from oarlock.ops import gather, graph_marks, normalization
 from oarlock.ops.views import read_view, write_view
@@ -122,6 +125,29 @@ def test_a_relu6_joins_a_unit_that_has_no_residual(given, dtype, tolerance):
 
     counts = forward_counts(function, *block.inputs(dtype), tolerance=tolerance)
     assert [counts[name] for name in ("relu6_unit", "resnet_unit", "relu6")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_results_of_units_are_made_again_when_the_backward_pass_reaches_them(monkeypatch, given):
+    monkeypatch.setattr(recomputing, "_LEAST_RECOMPUTED", 1)
+    block = Block(given=given)
+
+    def function(x, weight, vector):
+        for _ in range(2):
+            hidden = F.relu(block.branch(x, weight, vector))
+            x = F.relu(block.branch(hidden, weight, vector) + x)
+        return [x, *block.statistics]
+
+    inputs = block.inputs("float32")
+    program = compiled(function, *inputs)
+    assert_equals_interpreter(program, inputs, 1e-3)
+    program(inputs)[0].sum().backward()
+    forward, backward = program.compiled_graphs()[:2]
+    units = [step for step in forward.fused.instructions if step.op.name == "resnet_unit"]
+    assert [unit.results[0] in forward.fused.outputs for unit in units] == [False] * 3 + [True]
+    names = [step.op.name for step in backward.fused.instructions]
+    following = [b for a, b in itertools.pairwise(names) if a == "normalize_and_rectify"]
+    assert following == ["conv2d_weight_grad"] * 3
 
 
 def test_a_value_with_another_use_is_not_absorbed():

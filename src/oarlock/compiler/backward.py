@@ -8,6 +8,7 @@ from typing import NamedTuple
 from oarlock.compiler.epilogues import add_in_epilogues
 from oarlock.compiler.lowering import CompiledGraph, lower, simplify
 from oarlock.compiler.recent import Recent
+from oarlock.compiler.recomputing import delay_recomputation
 from oarlock.compiler.tape import Tape
 from oarlock.core.graph import Graph
 from oarlock.core.junction import Bundle, Stepwise
@@ -64,7 +65,8 @@ class Backward:
         results = (value for step in graph.instructions for value in step.results if value)
         if any(isinstance(size, Dim) for value in results for size in value.shape):
             return _Variant(None)
-        graph, count = add_in_epilogues(simplify(graph)), len(self.tape.residuals)
+        graph = delay_recomputation(add_in_epilogues(simplify(graph)))
+        count = len(self.tape.residuals)
         used = {*graph.outputs, *(value for step in graph.instructions for value in step.operands)}
         reads = tuple(position for position in range(count) if graph.inputs[position] in used)
         graph.inputs = [graph.inputs[position] for position in reads] + graph.inputs[count:]

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from oarlock.compiler.recomputing import recomputations
 from oarlock.compiler.rewriting import result_of, steps_of
 from oarlock.core.engine import differentiate
 from oarlock.core.graph import Graph, Instruction, Value
@@ -188,19 +189,19 @@ def _group_values(recorded: dict[Value, _Recorded], outputs: Sequence[Value]) ->
 
 def _recovery(graph: Graph, views: dict[Value, Instruction], saved: list[Value]) -> Graph:
     """Views are taken again from their base, so that a view of an input is guarded like it."""
-    recovery = Graph(outputs=saved)
+    recovery, recomputed = Graph(outputs=saved), recomputations(graph, set(saved))
     seen: set[Value] = set()
-    for value in saved:
-        chain = []
-        while value not in seen and value in views:
-            seen.add(value)
-            chain.append(views[value])
-            (value,) = views[value].operands
-        recovery.instructions += reversed(chain)
-        if value not in seen:
-            seen.add(value)
-            if value in graph.constants:
-                recovery.constants[value] = graph.constants[value]
+    pending: list[Value | Instruction] = [*reversed(saved)]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Instruction):
+            recovery.instructions.append(item)
+        elif item not in seen:
+            seen.add(item)
+            if (step := views.get(item) or recomputed.get(item)) is not None:
+                pending += [step, *step.operands]
+            elif item in graph.constants:
+                recovery.constants[item] = graph.constants[item]
             else:
-                recovery.inputs.append(value)
+                recovery.inputs.append(item)
     return recovery

@@ -178,6 +178,40 @@ def batch_norm_grad(
     """
 
 
+def _infer_normalize_and_rectify(
+    x: Typed,
+    weight: Typed,
+    bias: Typed,
+    mean: Typed,
+    variance: Typed,
+    z: Typed | None,
+    axis: int,
+    epsilon: float,
+) -> TensorType:
+    op = "normalize_and_rectify"
+    require_axes(op, (axis,), x.ndim)
+    dtype = shared_dtype(op, dtypes.FLOATING, x, z)
+    check_channel_vectors(op, x.shape[axis], dtype, weight, bias, None, None)
+    check_channel_vectors(op, x.shape[axis], dtypes.FLOAT64, None, None, mean, variance)
+    if z is not None:
+        require_shape(op, "a residual z", z, x.shape)
+    return TensorType(x.shape, dtype)
+
+
+@primitive(infer=_infer_normalize_and_rectify, kernel=kernels.normalize_and_rectify, grads=None)
+def normalize_and_rectify(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    z: Tensor | None,
+    axis: int,
+    epsilon: float,
+) -> Tensor:
+    """`relu(BN(x) + z)` by float64 statistics: the last step of `resnet_unit`, bit for bit."""
+
+
 def _infer_moving_average(running: Typed, batch: Typed, momentum: float) -> TensorType:
     require_dtype("moving_average", "running statistics", running, dtypes.FLOATING)
     require_shape("moving_average", "batch statistics", batch, (math.prod(running.shape),))

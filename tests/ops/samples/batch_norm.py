@@ -140,6 +140,16 @@ ROWS = [
         dtypes=(FLOAT32,),
     ),
     Row(
+        "normalize_and_rectify",
+        lambda x, weight, bias, mean, variance, z, axis, epsilon: np.maximum(
+            batch_norm(x, weight, bias, mean, variance, axis, epsilon)[0] + (0 if z is None else z),
+            0,
+        ),
+        (real(2, 3, 4), real(3), real(3), real(3), positive(3), None, 1, EPSILON),
+        (real(4, 3), real(3), real(3), real(3), positive(3), real(4, 3), 1, EPSILON),
+        dtypes=(),
+    ),
+    Row(
         "moving_average",
         lambda running, batch, momentum: (
             momentum * running + (1 - momentum) * batch.reshape(running.shape)

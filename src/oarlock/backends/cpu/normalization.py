@@ -108,6 +108,25 @@ def relu6_unit(
     return from_pixels(y, conv.shape, axis), mask, conv, *moments
 
 
+@widening_halves
+@scripted
+def normalize_and_rectify(
+    x: Array,
+    weight: Array,
+    bias: Array,
+    mean: Array,
+    variance: Array,
+    z: Array | None,
+    axis: int,
+    epsilon: float,
+) -> Array:
+    passes = _passes(x)
+    _, channel_map = _normalizing(passes, Moments(mean, variance), weight, bias, epsilon)
+    residual = None if z is None else to_pixels(z, axis)
+    y, _ = passes.normalize(to_pixels(x, axis), channel_map, residual, None, RELU)
+    return from_pixels(y, x.shape, axis)
+
+
 def _branch(
     groups: int,
     channels_last: bool,
