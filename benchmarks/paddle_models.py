@@ -91,7 +91,7 @@ def _lstm(model, weights):
     return _Pooled(body), body.weight_ih_l0
 
 
-def whole_model(model, form="eager"):
+def whole_model(model, form="eager", wrap=lambda network: network):
     """Returns the step. It gives the logits and, in training, the loss and an early gradient."""
     model, weights = networks.Model(*model), networks.Weights()
     family = (
@@ -104,6 +104,7 @@ def whole_model(model, form="eager"):
     x, labels = map(paddle.to_tensor, model.data())
     if form == "compiled":
         network = paddle.jit.to_static(network, full_graph=True)
+    network = wrap(network)
     if not model.training:
         network.eval()
         return paddle.no_grad()(lambda: [network(x)])

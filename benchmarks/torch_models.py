@@ -135,14 +135,14 @@ def _inference(network, x, form):
     return step
 
 
-def whole_model(model, form="eager", channels_last=False):
+def whole_model(model, form="eager", channels_last=False, wrap=lambda network: network):
     model = networks.Model(*model)
     network, early_weight, x, labels = _build(model, channels_last)
     if not model.training:
         return _inference(network, x, form)
     rule = functools.partial(torch.optim.SGD, momentum=0.9) if model.is_vision else torch.optim.Adam
     optimizer = rule(network.parameters(), problems.LEARNING_RATE, fused=True)
-    network = torch.compile(network) if form == "compiled" else network
+    network = wrap(torch.compile(network) if form == "compiled" else network)
 
     def step():
         optimizer.zero_grad()
