@@ -59,6 +59,7 @@ FUNCTIONS = {
     "arange": lambda x: x + oarlock.arange(x.shape[3], dtype="float32"),
     "writes": written,
     "mask": lambda x: (x[x > 0], x[x > 9], oarlock.nonzero(x > 9).unsqueeze(0)),
+    "nothing": lambda x: (x[x > 9].mean(), x[:, :0].mean(1), x[:, :0].argsort(1)),
     "triangle": lambda x: oarlock.tril(x, 1) + x.diagonal(1, 2, 3).sum(),
     "order": lambda x: (*x.topk(3), x.argsort(2), x.argmax(1), x.cumsum(3)),
     "gathers": lambda x: x.take_along_axis(x.argsort(3), 3) + x.roll(2, 2) + x.flip(3),

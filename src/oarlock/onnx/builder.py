@@ -105,6 +105,11 @@ class Builder:
             if isinstance(size, Dim) and (symbol := size.as_symbol()) is not None:
                 self.symbols.setdefault(symbol, (wire, axis))
 
+    def data_decides(self, size: Any) -> bool:
+        """Whether a size needs more than the shapes of the model's inputs, which have names."""
+        symbols = size.symbols() if isinstance(size, Symbolic) else ()
+        return any(self.symbols[symbol][0].port.name is None for symbol in symbols)
+
     def cast(self, x: Wire, dtype: NumpyDType) -> Wire:
         if x.dtype == dtype:
             return x

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.foundation import dtypes
-from oarlock.foundation.dims import Shape
+from oarlock.foundation.dims import Shape, same
 from oarlock.foundation.dtypes import BOOL, FLOAT32, INT32, INT64
 from oarlock.onnx.translator import Translator, maps
 from oarlock.onnx.wires import Wire
@@ -28,9 +28,11 @@ def _sum(g: Translator, x: Wire, axes: Shape, keepdim: bool) -> Wire:
 
 @maps("mean")
 def _mean(g: Translator, x: Wire, axes: Shape, keepdim: bool) -> Wire:
-    if x.dtype in dtypes.FLOATING:
+    count = math.prod(x.shape[axis] for axis in axes)
+    # The mean of nothing is NaN, where a runtime may give zero.
+    if x.dtype in dtypes.FLOATING and not (same(count, 0) or g.data_decides(count)):
         return _reduced(g, "ReduceMean", x, axes, keepdim)
-    return _sum(g, x, axes, keepdim) / math.prod(x.shape[axis] for axis in axes)
+    return _sum(g, g.cast(x, FLOAT32) if x.dtype in dtypes.HALF else x, axes, keepdim) / count
 
 
 @maps("reduce_max")
@@ -65,6 +67,8 @@ def _arg_extreme(g: Translator, x: Wire, axis: int, largest: bool) -> Wire:
 
 @maps("leading_positions")
 def _leading_positions(g: Translator, x: Wire, axis: int, count: int, descending: bool) -> Wire:
+    if same(count, 0):
+        return g.op("full", (*x.shape[:axis], 0, *x.shape[axis + 1 :]), 0, INT64)
     # Opset 11 is the first to promise that equal elements keep their order.
     options = {"K": [count], "axis": axis, "largest": int(descending)}
     return g.nodes("TopK", [_numeric(g, x)], 2, 11, **options)[1]

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.core.views import Path
-from oarlock.foundation.dims import Dim, Shape, if_negative, same
+from oarlock.foundation.dims import Shape, if_negative, same
 from oarlock.foundation.dtypes import FLOAT32, INT64
 from oarlock.onnx.schemas import is_variable
 from oarlock.onnx.translator import Translator, maps
@@ -26,8 +25,7 @@ def _reshape(g: Translator, x: Wire, shape: Shape) -> Wire:
         return x
     if any(same(size, 0) for size in shape):
         return g.op("full", shape, 0, x.dtype)
-    open_sizes: list[Any] = [size for size in shape if isinstance(size, Dim)]
-    if len(open_sizes) <= 1:
+    if sum(map(is_variable, shape)) <= 1:
         return g.node("Reshape", x, [-1 if is_variable(size) else size for size in shape])
     kept = [
         0 if is_variable(size) and axis < x.ndim and same(size, x.shape[axis]) else size
@@ -36,12 +34,8 @@ def _reshape(g: Translator, x: Wire, shape: Shape) -> Wire:
     if not is_variable(kept):
         return g.node("Reshape", x, kept)
     # A size that data decides is often zero, which must not be taken for "keep".
-    hangs_on_data = any(_comes_from_data(g, size) for size in open_sizes)
-    return g.node("Reshape", x, shape, allowzero=1 if hangs_on_data or g.opset >= 14 else None)
-
-
-def _comes_from_data(g: Translator, size: Dim) -> bool:
-    return any(g.symbols[symbol][0].port.name is None for symbol in size.symbols())
+    allows_zero = g.opset >= 14 or any(map(g.data_decides, shape))
+    return g.node("Reshape", x, shape, allowzero=1 if allows_zero else None)
 
 
 @maps("transpose")
