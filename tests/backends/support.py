@@ -18,3 +18,8 @@ def wide(array):
 
 def integers(rng, low, high, count=2):
     return tuple(int(n) for n in rng.integers(low, high, count))
+
+
+def stored_as(array, order):
+    """The same values, with the axes in memory from `order[0]`, the outermost."""
+    return np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))

@@ -5,14 +5,10 @@ import pytest
 
 from oarlock.backends.cpu import copies
 from oarlock.backends.cpu.elementwise import map_kernel, update_kernel
-from tests.backends.support import normal
+from tests.backends.support import normal, stored_as
 
 SHAPE = (3, 35, 18, 21)
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, 1e-42]
-
-
-def stored_as(array, order):
-    return np.ascontiguousarray(array.transpose(order)).transpose(np.argsort(order))
 
 
 def operands(rng):
@@ -51,11 +47,40 @@ def test_results_stay_channels_last():
         assert map_kernel(np.add, 2)(other, channels_last).strides == channels_last.strides
 
 
-@pytest.mark.parametrize("rule", [np.tanh, np.isnan, lambda x: x > 0, lambda x: x.astype("f8")])
+@pytest.mark.parametrize("rule", [np.arctan, np.signbit, lambda x: x.astype("f8")])
 def test_other_rules_stay_with_numpy(ran, rule):
     x = normal(np.random.default_rng(2), *SHAPE)
     np.testing.assert_array_equal(map_kernel(rule, 1)(x), rule(x), strict=True)
     assert not ran()
+
+
+def test_conditions_go_in_and_come_out(any_target, ran):
+    rng = np.random.default_rng(6)
+    for x, y in zip(operands(rng), [*operands(rng)][1:5], strict=False):
+        is_above = map_kernel(np.greater, 2)(x, y)
+        np.testing.assert_array_equal(is_above, x > y, strict=True)
+        for condition in (is_above, is_above.copy("C"), is_above[0, :, :1]):
+            chosen = map_kernel(np.where)(condition, x, y)
+            np.testing.assert_array_equal(chosen, np.where(condition, x, y), strict=True)
+        assert "elementwise" in ran()
+
+
+def test_approximations_serve_only_large_arrays(ran):
+    x, kernel = normal(np.random.default_rng(7), *SHAPE), map_kernel(np.exp, 1)
+    np.testing.assert_array_equal(kernel(x[0, 0]), np.exp(x[0, 0]))
+    assert not ran()
+    np.testing.assert_allclose(kernel(x), np.exp(x.astype("f8")), 2e-7)
+    assert ran() == {"elementwise"}
+
+
+@pytest.mark.parametrize("axis", range(4))
+def test_concatenation_follows_the_largest_part(ran, axis):
+    x = normal(np.random.default_rng(8), *SHAPE)
+    parts = [x, stored_as(-x, (0, 2, 3, 1)), x.take([], axis), x.take([1], axis)]
+    joined = copies.concatenate(parts, axis)
+    np.testing.assert_array_equal(joined, np.concatenate(parts, axis), strict=True)
+    assert joined.transpose(0, 2, 3, 1).flags.c_contiguous
+    assert ran()
 
 
 def test_updates_write_in_place(any_target, ran):

@@ -15,8 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.copies import LARGE
 from oarlock.core import composites, linking, mode, mutation, operands, saved, views
 from oarlock.core.complex_nodes import Conjugating, RealOnly
+from oarlock.core.fused_rules import FusedRule
 from oarlock.core.junction import Junction
 from oarlock.core.node import Node
 from oarlock.core.op import Function, Op
@@ -41,6 +43,7 @@ _RUNTIME: dict[str, Any] = {
     "ForeignOperand": operands.ForeignOperand,
     "INEXACT": INEXACT,
     "Junction": Junction,
+    "LARGE": LARGE,
     "Node": Node,
     "RealOnly": RealOnly,
     "Tensor": Tensor,
@@ -141,6 +144,8 @@ class _Module:
         namespace.update(_RUNTIME, op=op, infer=op.infer, accepted=op.operand_dtypes)
         linking.link(self.functions["forward"], {"kernel": op})
         namespace.update({rule_name(rule): rule.function for rule in op.rules})
+        for rule in op.rules if op.fuses_rules else ():
+            namespace[f"fused_{rule_name(rule)}"] = FusedRule(f"{op.name}_grad", rule.function)
         exec(compile(source, filename, "exec"), namespace)
         declared_defaults = op.declaration.__defaults__ or ()
         for source_name, function in self.functions.items():

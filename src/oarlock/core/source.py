@@ -285,10 +285,14 @@ class _Writer:
                 yield f"wanted = [edge is not None for edge in {edges}]"
         results = ", ".join(f"{name}_grad" for name in rule.inputs)
         arguments = [self._restoring(need) for need in rule.needs]
-        if sum(map(len, arguments)) < 60:
-            yield f"{results} = {rule_name(rule)}({', '.join(arguments)})"
+        function = rule_name(rule)
+        if self.op.fuses_rules and len(rule.needs) > 1:
+            yield "is_large = getattr(grad._data, 'size', 0) >= LARGE"
+            function = f"(fused_{function} if is_large else {function})"
+        if sum(map(len, [function, *arguments])) < 70:
+            yield f"{results} = {function}({', '.join(arguments)})"
         else:
-            yield f"{results} = {rule_name(rule)}("
+            yield f"{results} = {function}("
             yield from (f"    {argument}," for argument in arguments)
             yield ")"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, TensorType, Typed
@@ -28,14 +29,22 @@ def check_binary_labels(op: str, x: Typed, label: Typed) -> TensorType:
     return TensorType(x.shape, shared_dtype(op, dtypes.FLOATING, x, label))
 
 
-@widening_halves
-def _binary_cross_entropy_kernel(x: Array, label: Array) -> Array:
-    if not (is_probability := (x >= 0) & (x <= 1)).all():
-        raise invalid("binary_cross_entropy", "probabilities in [0, 1]", x[~is_probability][0])
+def _binary_cross_entropy(x: Array, label: Array) -> Array:
     yes = np.maximum(np.log(x), _LOWEST_LOGARITHM)
     no = np.maximum(np.log1p(-x), _LOWEST_LOGARITHM)
     loss: Array = (label - 1) * no - label * yes
     return loss
+
+
+_unchecked_kernel = map_kernel(_binary_cross_entropy, 2)
+_find_probabilities = map_kernel(lambda x: (x >= 0) & (x <= 1), 1)
+
+
+@widening_halves
+def _binary_cross_entropy_kernel(x: Array, label: Array) -> Array:
+    if not (is_probability := _find_probabilities(x)).all():
+        raise invalid("binary_cross_entropy", "probabilities in [0, 1]", x[~is_probability][0])
+    return _unchecked_kernel(x, label)
 
 
 def _binary_cross_entropy_rule(grad: Tensor, x: Tensor, label: Tensor) -> Tensor:
@@ -47,6 +56,7 @@ def _binary_cross_entropy_rule(grad: Tensor, x: Tensor, label: Tensor) -> Tensor
     infer=lambda x, label: check_binary_labels("binary_cross_entropy", x, label),
     kernel=_binary_cross_entropy_kernel,
     grads={"x": _binary_cross_entropy_rule, "label": None},
+    fuses_rules=True,
     autocast=Autocast.FULL,
 )
 def binary_cross_entropy(x: Tensor, label: Tensor) -> Tensor:

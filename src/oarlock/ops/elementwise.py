@@ -37,7 +37,7 @@ def elementwise(
                 return TensorType(shape, result_dtype(operands[0].dtype))
             return TensorType(shape, operands[0].dtype if result_dtype is None else result_dtype)
 
-        options["fusion"] = Fusion.ELEMENTWISE
+        options["fusion"], options["fuses_rules"] = Fusion.ELEMENTWISE, True
         run = kernel or map_kernel(rule, declaration.__code__.co_argcount)
         if check is None:
             options["scalar"] = rule

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
+from oarlock.backends.cpu import copies
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -41,7 +40,7 @@ def _concat_grads(
 
 
 @primitive(
-    infer=_infer_concat, kernel=np.concatenate, grads={"parts": _concat_grads}, only_moves=True
+    infer=_infer_concat, kernel=copies.concatenate, grads={"parts": _concat_grads}, only_moves=True
 )
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     """`parts`, one after another along `axis`."""

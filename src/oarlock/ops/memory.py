@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from oarlock.backends.cpu import copies
-from oarlock.backends.cpu.elementwise import update_kernel
+from oarlock.backends.cpu.elementwise import map_kernel, update_kernel
 from oarlock.core.declare import primitive
 from oarlock.core.op import ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -51,7 +51,12 @@ def contiguous(x: Tensor) -> Tensor:
     """A copy in row-major memory."""
 
 
+_choose_kernel = map_kernel(np.where)
+
+
 def _cast_kernel(x: Array, dtype: NumpyDType) -> Array:
+    if x.size >= copies.LARGE and (x.dtype, dtype) == (dtypes.BOOL, dtypes.FLOAT32):
+        return _choose_kernel(x, np.ones((), dtype), np.zeros((), dtype))
     drops_imaginary_part = x.dtype in dtypes.COMPLEX and dtype in dtypes.REAL
     return (x.real if drops_imaginary_part else x).astype(dtype)
 
@@ -94,7 +99,7 @@ def _infer_full(shape: Shape, value: complex, dtype: NumpyDType) -> TensorType:
 
 def _full_kernel(shape: Shape, value: complex, dtype: NumpyDType) -> Array:
     try:
-        return np.full(shape, np.array(value, dtype))
+        return copies.full(shape, np.array(value, dtype))
     except (OverflowError, TypeError, ValueError):
         raise invalid(
             "full", f"a value and a size that fit {dtype}", f"{value!r} and {list(shape)}"
@@ -133,11 +138,14 @@ def _infer_count(length: int, start: float, step: float, dtype: NumpyDType) -> T
     return TensorType((length,), dtype)
 
 
-@primitive(
-    infer=_infer_count,
-    kernel=lambda length, start, step, dtype: (np.arange(length) * step + start).astype(dtype),
-    grads=None,
-)
+def _count_kernel(length: int, start: float, step: float, dtype: NumpyDType) -> Array:
+    if type(start) is type(step) is int and step and abs(start) + abs(step) * length < 2**53:
+        return np.arange(start, start + length * step, step).astype(dtype, copy=False)
+    numbers: Array = np.arange(length) * step + start
+    return numbers.astype(dtype, copy=False)
+
+
+@primitive(infer=_infer_count, kernel=_count_kernel, grads=None)
 def count(length: int, start: float, step: float, dtype: NumpyDType) -> Tensor:
     """`length` numbers from `start`, `step` apart, worked out in 64 bits."""
 

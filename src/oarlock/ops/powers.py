@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
-from oarlock.foundation.dtypes import FLOATING, INTEGER, NUMERIC, Array
+from oarlock.foundation.dtypes import FLOATING, HALF, INTEGER, NUMERIC, Array, NumpyDType
 from oarlock.foundation.errors import invalid
 from oarlock.ops.comparison import where
 from oarlock.ops.elementwise import elementwise
@@ -50,15 +53,24 @@ def _fixed_power_grad(grad: Tensor, x: Tensor, exponent: float) -> Tensor:
     return grad * exponent * fixed_power(x, exponent - 1)
 
 
-_power_kernel = map_kernel(np.power, 2)
+_any_power_kernel = map_kernel(np.power, 2)
+
+
+@functools.lru_cache(maxsize=256)
+def _power_kernel(exponent: float, dtype: NumpyDType) -> Callable[[Array], Array]:
+    """A loop can raise only to a power that is part of its rule."""
+    if dtype in HALF:
+        return lambda x: _any_power_kernel(x, np.array(exponent, dtype))
+    return map_kernel(lambda x: np.power(x, exponent), 1)
 
 
 @primitive(
     infer=_infer_fixed_power,
-    kernel=lambda x, exponent: _power_kernel(x, np.array(exponent, x.dtype)),
+    kernel=lambda x, exponent: _power_kernel(float(exponent), x.dtype)(x),
     grads={"x": _fixed_power_grad},
     fusion=Fusion.ELEMENTWISE,
     scalar=np.power,
+    fuses_rules=True,
     autocast=Autocast.FULL,
 )
 def fixed_power(x: Tensor, exponent: float) -> Tensor:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from oarlock.backends.cpu.native import elementwise, transpose
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
 # Elements from which a generated loop repays the cost of launching it.
 LARGE = 2**15
@@ -35,14 +37,26 @@ def copy_into(target: Array, source: Array) -> None:
     np.copyto(target, source)
 
 
-def empty_like(x: Array, shape: Shape | None = None) -> Array:
+def empty_like(x: Array, shape: Shape | None = None, dtype: NumpyDType | None = None) -> Array:
+    """Dense memory in the order of that of `x`, or row-major if `x` is broadcast to `shape`."""
+    dtype = x.dtype if dtype is None else dtype
+    if shape is None or shape == x.shape:
+        return empty_in_order_of(x, x.shape, dtype)
+    return empty(shape, dtype)
+
+
+def empty_in_order_of(x: Array, shape: Shape, dtype: NumpyDType) -> Array:
     """Dense memory whose axes are in the order of those of `x`, or row-major if `x` repeats."""
-    shape = x.shape if shape is None else shape
-    if x.flags.c_contiguous or x.shape != shape or repeats(x):
-        return empty(shape, x.dtype)
+    if x.flags.c_contiguous or repeats(x):
+        return empty(shape, dtype)
     order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
-    dense = empty(tuple(shape[axis] for axis in order), x.dtype)
+    dense = empty(tuple(shape[axis] for axis in order), dtype)
     return dense.transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def layout_priority(x: Array) -> tuple[int, bool, bool]:
+    """A result follows the largest operand, and prefers channels-last, as convolutions do."""
+    return x.size, not repeats(x), not x.flags.c_contiguous
 
 
 def repeats(x: Array) -> bool:
@@ -70,3 +84,25 @@ def row_major_copy(x: Array) -> Array:
 
 def row_major(x: Array) -> Array:
     return x if x.flags.c_contiguous else row_major_copy(x)
+
+
+def full(shape: Shape, value: Array) -> Array:
+    """An array in which every element is the 0-d `value`."""
+    result = empty(shape, value.dtype)
+    copy_into(result, value)
+    return result
+
+
+def concatenate(parts: Sequence[Array], axis: int) -> Array:
+    if parts[0].size < LARGE > parts[-1].size or parts[0].dtype != FLOAT32:
+        return np.concatenate(parts, axis)
+    model, length = max(parts, key=layout_priority), sum(x.shape[axis] for x in parts)
+    if model.shape[axis] == 1 and not model.flags.c_contiguous:
+        return np.concatenate(parts, axis)  # The model cannot tell where that axis belongs.
+    shape = (*model.shape[:axis], length, *model.shape[axis + 1 :])
+    result, start = empty_in_order_of(model, shape, FLOAT32), 0
+    for x in parts:
+        stop = start + x.shape[axis]
+        copy_into(result[(slice(None),) * axis + (slice(start, stop),)], x)
+        start = stop
+    return result

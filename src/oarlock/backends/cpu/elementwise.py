@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.backends.cpu.copies import LARGE, copy_into, empty_like, repeats
+from oarlock.backends.cpu.copies import LARGE, copy_into, empty_like, layout_priority
 from oarlock.backends.cpu.native import elementwise as native
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.kernel import Launch
@@ -30,12 +30,11 @@ def map_kernel(rule: ScalarRule, arity: int | None = None) -> Callable[..., Arra
         if dtype in HALF:
             result = rule(*(a.astype(FLOAT32) if a.dtype in HALF else a for a in arrays))
             return result.astype(dtype) if result.dtype == FLOAT32 else result
-        largest = max(arrays, key=_layout_priority)
-        if largest.size >= large and dtype == FLOAT32 and native.can_compile(rule, len(arrays)):
-            same_shape = all(not a.ndim or a.shape == largest.shape for a in arrays)
-            out = empty_like(largest, None if same_shape else np.broadcast(*arrays).shape)
-            if out.size and _try_loop(rule, 1, (out, *arrays)):
-                return out
+        if dtype == FLOAT32:
+            for x in arrays:
+                if x.size >= large:
+                    out = try_map(rule, arrays)
+                    return rule(*arrays) if out is None else out
         return rule(*arrays)
 
     def unary(x: Array) -> Any:
@@ -47,11 +46,20 @@ def map_kernel(rule: ScalarRule, arity: int | None = None) -> Callable[..., Arra
     return unary if arity == 1 else binary if arity == 2 else general
 
 
-def generated_kernel(rule: ScalarRule) -> Callable[..., Array]:
-    """A `map_kernel` for a rule that NumPy is slow at, and whose loop rounds differently.
+def try_map(rule: ScalarRule, arrays: Sequence[Array]) -> Array | None:
+    """The result of `rule` on broadcast arrays, if a generated loop can compute it."""
+    formula = native.formula_for(rule, *[x.dtype for x in arrays])
+    if formula is None or len(formula.results) != 1:
+        return None
+    largest = max(arrays, key=layout_priority)
+    same_shape = all(not x.ndim or x.shape == largest.shape for x in arrays)
+    shape = largest.shape if same_shape else np.broadcast(*arrays).shape
+    out = empty_like(largest, shape, formula.result_dtypes[0])
+    return out if out.size and _try_loop(rule, 1, (out, *arrays)) else None
 
-    The loop serves float32 at every size, so a result still does not depend on an array's size.
-    """
+
+def generated_kernel(rule: ScalarRule) -> Callable[..., Array]:
+    """A `map_kernel` for a rule that NumPy is so slow at that a loop wins at every size."""
     in_numpy = map_kernel(rule)
 
     @widening_halves
@@ -99,20 +107,11 @@ def update_kernel(rule: ScalarRule, updated: int) -> Callable[..., Any]:
     return kernel
 
 
-def _layout_priority(x: Array) -> tuple[int, bool, bool]:
-    """A result follows the largest operand, and prefers channels-last, as convolutions do."""
-    return x.size, not repeats(x), not x.flags.c_contiguous
-
-
-def _can_compile(rule: ScalarRule, arguments: Sequence[Any]) -> bool:
-    for argument in arguments:
-        if type(argument) is not float and (
-            type(argument) is not np.ndarray
-            or argument.dtype != FLOAT32
-            or not argument.flags.aligned
-        ):
-            return False
-    return native.can_compile(rule, len(arguments))
+def _can_compile(rule: ScalarRule, outputs: list[Array], inputs: list[Any]) -> bool:
+    if not all(type(x) is float or (type(x) is np.ndarray and x.flags.aligned) for x in inputs):
+        return False
+    formula = native.formula_for(rule, *map(native.dtype_of, inputs))
+    return formula is not None and formula.result_dtypes == [x.dtype for x in outputs]
 
 
 _launches: dict[Any, Launch] = {}
@@ -132,7 +131,7 @@ def _try_loop(rule: ScalarRule, results: int, operands: tuple[Any, ...]) -> bool
     launch = _launches.get(key)
     if launch is None:
         outputs, inputs = list(operands[:results]), list(operands[results:])
-        if not _can_compile(rule, inputs):
+        if not _can_compile(rule, outputs, inputs):
             return False
         loop = native.plan(outputs[0].shape, [x for x in operands if type(x) is not float])
         if not native.is_vectorisable(loop):
@@ -154,6 +153,6 @@ def _in_layout_of(model: Array, inputs: list[Any]) -> list[Any] | None:
             and x.shape == model.shape
             and native.plan(model.shape, [model, x]).steps[1] not in (0, 1)
         ):
-            aligned[position] = empty_like(model)
+            aligned[position] = empty_like(model, dtype=x.dtype)
             copy_into(aligned[position], x)
     return None if all(map(operator.is_, aligned, inputs)) else aligned

@@ -61,7 +61,7 @@ def update(rule: ScalarRule, sets: list[list[Array]], numbers: list[float]) -> N
     _update(
         ceil_div(total, per_task), per_task, len(sets),
         np.frombuffer(table, INT64), np.array(numbers, FLOAT32),
-        formula=elementwise.rule_formula(rule, array_count + number_count),
+        formula=elementwise.formula_for(rule, *[FLOAT32] * (array_count + number_count)),
         array_count=array_count, number_count=number_count,
     )  # fmt: skip
 
