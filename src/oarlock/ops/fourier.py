@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.reductions import in_double
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -15,7 +16,6 @@ from oarlock.foundation.dtypes import Array, DTypeSet, NumpyDType
 from oarlock.foundation.errors import invalid
 from oarlock.ops.complex_numbers import PART_DTYPES
 from oarlock.ops.memory import cast, count
-from oarlock.ops.reduction import in_double
 from oarlock.ops.shape_rules import require_axes, require_dtype
 from oarlock.ops.views import reshaped
 

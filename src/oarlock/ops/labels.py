@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.reductions import sum_along
 from oarlock.backends.cpu.reference.softmax import below_maximum
 from oarlock.backends.cpu.softmax import try_cross_entropy
-from oarlock.backends.cpu.sums import sum_along
 from oarlock.core.declare import composite, primitive
 from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Tensor

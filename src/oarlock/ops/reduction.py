@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.reductions import extreme_over, in_double, mean_over, sum_over
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import Array, NumpyDType
+from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 from oarlock.foundation.promotion import widest
 from oarlock.foundation.scalar import averaging
@@ -35,29 +36,15 @@ def unreduce(reduced: Tensor, shape: Shape, axes: tuple[int, ...]) -> Tensor:
     return reshaped(reduced, reduced_shape(shape, axes, keepdim=True))
 
 
-def in_double(dtype: NumpyDType) -> NumpyDType:
-    """The dtype in which a long total of `dtype` does not drift."""
-    return dtype if dtype in dtypes.EXACT else widest(dtype, dtypes.FLOAT64)
-
-
 def _infer_sum(x: Typed, axes: tuple[int, ...], keepdim: bool) -> TensorType:
     require_axes("sum", axes, x.ndim)
     require_dtype("sum", "a tensor", x, dtypes.NUMERIC)
     return TensorType(reduced_shape(x.shape, axes, keepdim), x.dtype)
 
 
-def _sum_kernel(x: Any, axes: tuple[int, ...], keepdim: bool) -> Any:
-    # NumPy adds pairwise only along contiguous memory; elsewhere narrow sums would drift.
-    is_pairwise = x.flags.c_contiguous and axes == tuple(range(x.ndim - len(axes), x.ndim))
-    is_short = x.size <= 1024 or math.prod([x.shape[axis] for axis in axes]) <= 1024
-    if x.dtype in dtypes.HALF or (not (is_pairwise or is_short) and x.dtype in dtypes.INEXACT):
-        return x.sum(axes, in_double(x.dtype), keepdims=keepdim).astype(x.dtype)
-    return x.sum(axes, x.dtype, keepdims=keepdim)
-
-
 @primitive(
     infer=_infer_sum,
-    kernel=_sum_kernel,
+    kernel=sum_over,
     grads={"x": lambda grad, x_shape, axes: broadcast(unreduce(grad, x_shape, axes), x_shape)},
     fusion=Fusion.REDUCTION,
     scalar=np.add,
@@ -74,12 +61,6 @@ def _infer_mean(x: Typed, axes: tuple[int, ...], keepdim: bool) -> TensorType:
     return TensorType(reduced_shape(x.shape, axes, keepdim), x.dtype)
 
 
-def _mean_kernel(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
-    # A sum, or a count, can overflow a half where the mean would not.
-    total = _sum_kernel(x.astype(dtypes.FLOAT32) if x.dtype in dtypes.HALF else x, axes, keepdim)
-    return (total / math.prod(x.shape[axis] for axis in axes)).astype(x.dtype, copy=False)
-
-
 def _mean_grad(grad: Tensor, x_shape: Shape, axes: tuple[int, ...]) -> Tensor:
     if grad._data.dtype in dtypes.HALF:
         grad = cast(grad, dtypes.FLOAT32)
@@ -89,7 +70,7 @@ def _mean_grad(grad: Tensor, x_shape: Shape, axes: tuple[int, ...]) -> Tensor:
 
 @primitive(
     infer=_infer_mean,
-    kernel=_mean_kernel,
+    kernel=mean_over,
     grads={"x": _mean_grad},
     fusion=Fusion.REDUCTION,
     scalar=averaging,
@@ -116,13 +97,14 @@ def require_elements(op: str, x: Typed, axes: tuple[int, ...]) -> None:
 def _extreme_grad(grad: Tensor, x: Tensor, out: Tensor, axes: tuple[int, ...]) -> Tensor:
     shape = x._data.shape
     is_extreme = equal(x, unreduce(out, shape, axes))
-    ties = sum(cast(is_extreme, dtypes.INT64), axes, True)
-    return where(is_extreme, unreduce(grad, shape, axes) / cast(ties, grad._data.dtype), 0)
+    # A half cannot count far.
+    ties = sum(cast(is_extreme, widest(grad._data.dtype, dtypes.FLOAT32)), axes, True)
+    return where(is_extreme, unreduce(grad, shape, axes) / ties, 0)
 
 
 @primitive(
     infer=lambda *arguments: _infer_extreme("reduce_max", *arguments),
-    kernel=lambda x, axes, keepdim: x.max(axes, keepdims=keepdim),
+    kernel=functools.partial(extreme_over, np.maximum),
     grads={"x": _extreme_grad},
     fusion=Fusion.REDUCTION,
     scalar=np.maximum,
@@ -133,7 +115,7 @@ def reduce_max(x: Tensor, axes: tuple[int, ...], keepdim: bool) -> Tensor:
 
 @primitive(
     infer=lambda *arguments: _infer_extreme("reduce_min", *arguments),
-    kernel=lambda x, axes, keepdim: x.min(axes, keepdims=keepdim),
+    kernel=functools.partial(extreme_over, np.minimum),
     grads={"x": _extreme_grad},
     fusion=Fusion.REDUCTION,
     scalar=np.minimum,

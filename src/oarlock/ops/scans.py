@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.reductions import in_double
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -14,7 +15,7 @@ from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, DTypeSet
 from oarlock.ops.joining import concat
 from oarlock.ops.memory import full
-from oarlock.ops.reduction import in_double, reduced_shape, unreduce
+from oarlock.ops.reduction import reduced_shape, unreduce
 from oarlock.ops.shape_rules import require_axes, require_dtype, require_shape, shared_dtype
 from oarlock.ops.special import difference_of_logs
 from oarlock.ops.transcendental import exp

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.backends.cpu.precision import widening_halves
-from oarlock.backends.cpu.sums import sum_along
+from oarlock.backends.cpu.reductions import sum_along
 from oarlock.foundation.dtypes import FLOAT64, INT64, Array
 from oarlock.foundation.errors import stray_index
 

@@ -35,6 +35,7 @@ class Reduced(NamedTuple):
     expr: Expr
     rule: ScalarRule
     shape: Shape
+    dtype: NumpyDType = FLOAT32
 
 
 class _Dense(NamedTuple):
@@ -109,11 +110,11 @@ class FusedKernel:
         return copy
 
     def _total(self, plan: _Plan, position: int, partials: Array) -> Array:
-        _, rule, shape = self._reduced[position]
+        _, rule, shape, dtype = self._reduced[position]
         total = formula_loop.merge_partials(plan.tiling, self._reducers[position], partials)
         if rule is averaging:
             total /= math.prod(self._shape[axis] for axis in self._axes)
-        stored = total.astype(FLOAT32, copy=False).reshape(plan.totals.stored_shape)
+        stored = total.astype(dtype, copy=False).reshape(plan.totals.stored_shape)
         return stored.transpose(plan.totals.permutation).reshape(shape)
 
     def _plan(self, operands: list[Array]) -> _Plan:

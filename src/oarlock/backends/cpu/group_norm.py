@@ -1,101 +1,96 @@
-"""Group normalisation, out of batch normalisation's sweeps over [pixels, channels] matrices."""
+"""Group normalisation in any layout: sums for each sample's channels, and then one map."""
 
 from __future__ import annotations
 
 import math
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import ChannelMap
-from oarlock.backends.cpu.copies import row_major
-from oarlock.backends.cpu.native import normalization as native
+from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.backends.cpu.precision import widening_halves
-from oarlock.backends.cpu.reference import normalization as reference
-from oarlock.backends.cpu.runtime.allocator import empty
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array
-
-# Below this many elements in a sample, transposing the batch costs less than a sweep for each.
-_LEAST_OWN_SWEEP = 2**15
+from oarlock.backends.cpu.reductions import mean_over, sums_of
+from oarlock.foundation.dtypes import FLOAT64, Array
 
 
-class _Samples:
-    """A batch as matrices: one for each sample, or one with every sample's channels abreast."""
+class _Channels:
+    """Moves numbers between [batch, groups, channels of a group] and shapes that suit `x`."""
 
     def __init__(self, x: Array, groups: int, axis: int) -> None:
-        self.groups, self.axis = groups, axis
-        self.batch, *self.image, self.channels = np.moveaxis(x, axis, -1).shape
-        self.pixels = math.prod(self.image)
-        self.abreast = self.pixels * self.channels < _LEAST_OWN_SWEEP or not self.batch
-        self.passes: ModuleType = native if x.dtype == FLOAT32 and x.size else reference
+        self.image_axes = tuple(other for other in range(1, x.ndim) if other != axis)
+        self.pixels = max(math.prod(x.shape[other] for other in self.image_axes), 1)
+        self.width = max(x.shape[axis] // groups, 1)
+        self._grouped_shape = len(x), groups, x.shape[axis] // groups
+        self._spread_shape = [1 if i in self.image_axes else n for i, n in enumerate(x.shape)]
+        self._dtype = x.dtype
 
-    def matrices(self, x: Array) -> Array:
-        x = np.moveaxis(x, self.axis, -1)
-        if self.abreast:
-            dense = row_major(np.moveaxis(x, 0, -2))
-            return dense.reshape(1, self.pixels, self.batch * self.channels)
-        return row_major(x).reshape(self.batch, self.pixels, self.channels)
+    def grouped(self, spread: Array) -> Array:
+        return spread.reshape(self._grouped_shape)
 
-    def restored(self, matrices: Array) -> Array:
-        if self.abreast:
-            x = matrices.reshape(*self.image, self.batch, self.channels)
-            matrices = row_major(np.moveaxis(x, -2, 0))
-        return np.moveaxis(matrices.reshape(self.batch, *self.image, self.channels), -1, self.axis)
+    def spread(self, grouped: Array) -> Array:
+        """Rounded to the dtype of `x`."""
+        numbers = np.empty(self._grouped_shape, self._dtype)
+        numbers[...] = grouped
+        return numbers.reshape(self._spread_shape)
 
-    def grouped(self, vectors: list[tuple[Array, Array]]) -> Array:
-        """Each matrix's two results per channel, as two [batch, groups, channels of a group]."""
-        return np.array(vectors).swapaxes(0, 1).reshape(2, self.batch, *self.group_shape)
-
-    def per_matrix(self, grouped: Array) -> Array:
-        full = np.broadcast_to(grouped, (self.batch, *self.group_shape))
-        return full.reshape(1, full.size) if self.abreast else full.reshape(self.batch, -1)
-
-    def channel_maps(self, center: Array, gain: Array, shift: Array) -> list[ChannelMap]:
-        parts = map(self.per_matrix, (center, gain, shift))
-        return list(map(ChannelMap._make, zip(*parts, strict=True)))
-
-    def by_group(self, vector: Array | None, default: float) -> Array:
+    def by_group(self, vector: Array | None, default: float) -> Any:
         if vector is None:
-            return np.full(self.group_shape, default)
-        return vector.astype(FLOAT64).reshape(self.group_shape)
+            return default
+        return vector.astype(FLOAT64).reshape(self._grouped_shape[1:])
 
-    @property
-    def group_shape(self) -> tuple[int, int]:
-        return self.groups, self.channels // self.groups
+    def group_means(self, grouped: Array) -> Array:
+        means: Array = np.add.reduce(grouped, 2, keepdims=True) / self.width
+        return means
+
+
+# Each rule first subtracts a pivot near the mean, so that a large mean costs no digits.
+def _deviations(x: Array, pivot: Array) -> tuple[Array, Array]:
+    deviation = x - pivot
+    return deviation, deviation * deviation
+
+
+def _gradient_terms(x: Array, pivot: Array, dy: Array) -> tuple[Array, Array]:
+    return dy, dy * (x - pivot)
+
+
+_normalize = map_kernel(lambda x, pivot, gain, shift: (x - pivot) * gain + shift)
+_input_grad = map_kernel(
+    lambda x, pivot, slope, shift, dy, gain: dy * gain + ((x - pivot) * slope + shift)
+)
 
 
 @widening_halves
 def group_norm(
     x: Array, weight: Array | None, bias: Array | None, groups: int, axis: int, epsilon: float
 ) -> tuple[Array, Array, Array]:
-    samples = _Samples(x, groups, axis)
-    matrices = samples.matrices(x)
-    means, variances = samples.grouped(list(map(samples.passes.moments, matrices)))
-    width = max(samples.group_shape[1], 1)
-    center = means.sum(2, keepdims=True) / width
-    variance = (variances + np.square(means - center)).sum(2, keepdims=True) / width
-    scale = 1 / np.sqrt(variance + epsilon)
-    gain, shift = scale * samples.by_group(weight, 1.0), samples.by_group(bias, 0.0)
-    out = empty(matrices.shape, x.dtype)
-    for i, channel_map in enumerate(samples.channel_maps(center, gain, shift)):
-        samples.passes.normalize(matrices[i], channel_map, None, None, None, out[i])
-    return samples.restored(out), center, scale
+    channels = _Channels(x, groups, axis)
+    pivot = mean_over(x, channels.image_axes, True) if x.size else channels.spread(np.zeros(()))
+    sums = sums_of(_deviations, channels.image_axes, x, pivot)
+    offsets, squares = (channels.grouped(each) / channels.pixels for each in sums)
+    pivots = channels.grouped(pivot)
+    means = pivots + offsets
+    center = channels.group_means(means)
+    variance = channels.group_means(squares - np.square(offsets) + np.square(means - center))
+    scale = 1 / np.sqrt(np.maximum(variance, 0) + epsilon)
+    gain = scale * channels.by_group(weight, 1.0)
+    shift = (pivots - center) * gain + channels.by_group(bias, 0.0)
+    return _normalize(x, pivot, channels.spread(gain), channels.spread(shift)), center, scale
 
 
 @widening_halves
 def group_norm_grad(
     dy: Array, x: Array, weight: Array | None, center: Array, scale: Array, axis: int
 ) -> tuple[Array, Array, Array]:
-    samples = _Samples(x, center.shape[1], axis)
-    grads, matrices, passes = samples.matrices(dy), samples.matrices(x), samples.passes
-    sweeps = zip(grads, matrices, samples.per_matrix(center), strict=True)
-    sums, products = samples.grouped([passes.gradient_sums(g, None, m, c) for g, m, c in sweeps])
-    gain = scale * samples.by_group(weight, 1.0)
-    share = gain / -max(samples.pixels * samples.group_shape[1], 1)
-    slope = (share * products).sum(2, keepdims=True) * np.square(scale)
-    through_moments = samples.channel_maps(center, slope, (share * sums).sum(2, keepdims=True))
-    dx = empty(matrices.shape, x.dtype)
-    for i, direct in enumerate(samples.per_matrix(gain)):
-        passes.input_grad(grads[i], None, direct, matrices[i], through_moments[i], False, dx[i])
-    weight_grad, bias_grad = (products * scale).sum(0).ravel(), sums.sum(0).ravel()
-    return samples.restored(dx), weight_grad, bias_grad
+    channels = _Channels(x, center.shape[1], axis)
+    pivot = channels.spread(center)
+    offsets = channels.grouped(pivot) - center
+    terms = sums_of(_gradient_terms, channels.image_axes, x, pivot, dy)
+    sums, products = map(channels.grouped, terms)
+    products = products + offsets * sums
+    gain = scale * channels.by_group(weight, 1.0)
+    share = gain / -channels.pixels
+    slope = channels.group_means(share * products) * np.square(scale)
+    shift = channels.group_means(share * sums) + offsets * slope
+    slope, shift, gain = map(channels.spread, (slope, shift, gain))
+    dx = _input_grad(x, pivot, slope, shift, dy, gain)
+    return dx, (products * scale).sum(0).ravel(), sums.sum(0).ravel()

@@ -8,6 +8,7 @@ from oarlock.backends.cpu.layout import from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cpu.native import pooling as native
 from oarlock.backends.cpu.pool_windows import pool_windows
 from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.cpu.reductions import mean_over
 from oarlock.backends.cpu.reference import pooling as reference
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
@@ -42,6 +43,10 @@ def take_pooled(x: Array, where: Array, pool: Pool | AdaptivePool, channels_last
 
 @widening_halves
 def avg_pool2d(x: Array, pool: Pool | AdaptivePool, exclusive: bool, channels_last: bool) -> Array:
+    if pool == AdaptivePool((1, 1)) and not channels_last and x.flags.c_contiguous:
+        # It needs no copy into channels-last memory.
+        mean: Array = mean_over(x, (2, 3), True)
+        return mean
     x = to_nhwc(x, channels_last)
     y = _kernels(x).average(x, *pool_windows(pool, x.shape[1], x.shape[2], exclusive))
     return from_nhwc(y, channels_last)

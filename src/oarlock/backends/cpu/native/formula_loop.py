@@ -61,6 +61,8 @@ def merge_partials(tiling: Tiling, reducer: np.ufunc, partials: Array) -> Array:
     """The totals, in the loop's order. Tiles meet in a fixed order, so results repeat exactly."""
     by_column, _, axes = tiling.partials
     used = partials[..., : tiling.sizes.length] if by_column else partials
+    if all(used.shape[axis] == 1 for axis in axes):
+        return used
     totals: Array = reducer.reduce(used, axes, keepdims=True)
     return totals
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.sums import sum_along
+from oarlock.backends.cpu.reductions import sum_along
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from oarlock.backends.cpu.matmul import linear, matmul
-from oarlock.backends.cpu.sums import sum_along
+from oarlock.backends.cpu.reductions import sum_along
 from oarlock.foundation.dtypes import Array
 
 CellKind: TypeAlias = Literal["tanh", "relu", "gru", "lstm"]
