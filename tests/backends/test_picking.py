@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cpu import picking
+from tests.backends.support import normal, stored_as
 
 SHAPE = (5, 120, 20)
 
@@ -27,3 +28,29 @@ def test_any_dense_layout_agrees_with_numpy(order, index_shapes):
         np.add.at(expected, indices, value)
         picking.combine(np.add, x, indices, value)
         np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "order", "index_shapes"),
+    [
+        ((50, 83), (0, 1), [(20, 31)]),
+        ((50, 83), (1, 0), [(700,)]),
+        ((9, 5, 16, 3), (1, 0, 2, 3), [(150,)]),
+        ((9, 5, 16, 3), (3, 1, 0, 2), [(50, 1), (15,)]),
+        ((3, 40_001), (0, 1), [()]),
+    ],
+)
+def test_generated_loops_give_numpys_bits(any_target, ran, shape, order, index_shapes):
+    rng = np.random.default_rng(1)
+    x = stored_as(normal(rng, *shape), order)
+    pairs = zip(shape, index_shapes, strict=False)
+    indices = tuple(np.asarray(rng.integers(-n, n, each, np.int8)) for n, each in pairs)
+    taken = picking.take(x, indices)
+    np.testing.assert_array_equal(taken, x[indices], strict=True)
+    assert ran() == {"gather"}
+    for value in (taken, normal(rng, *taken.shape), x[(0,) * len(indices)]):
+        expected = x.copy()
+        np.add.at(expected, indices, value.copy())
+        picking.combine(np.add, x, indices, value)
+        np.testing.assert_array_equal(x, expected)
+        assert "scatter_add" in ran()

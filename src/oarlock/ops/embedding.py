@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.backends.cpu import copies, picking
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
@@ -13,9 +14,6 @@ from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 from oarlock.ops.labels import require_below
 from oarlock.ops.shape_rules import require_dtype, require_shape, require_sizes
-
-# Up to this many elements, `np.add.at` is quicker than building a sparse matrix.
-_MOST_ADDED_ONE_BY_ONE = 4096
 
 
 def _infer_embedding(table: Typed, ids: Typed, padding: int | None) -> TensorType:
@@ -28,9 +26,11 @@ def _infer_embedding(table: Typed, ids: Typed, padding: int | None) -> TensorTyp
 
 def _embedding_kernel(table: Array, ids: Array, padding: int | None) -> Array:
     require_below("embedding", "ids", ids, len(table))
-    rows: Array = table[ids.reshape(-1)]
+    flat = ids.reshape(-1)
+    is_large = ids.size * table.shape[1] >= copies.LARGE
+    rows: Array = picking.take(table, [flat]) if is_large else table[flat]
     if padding is not None:
-        rows[ids.reshape(-1) == padding] = 0
+        rows[flat == padding] = 0
     return rows.reshape(*ids.shape, table.shape[1])
 
 
@@ -64,14 +64,8 @@ def _embedding_grad_kernel(upstream: Array, ids: Array, rows: int, padding: int 
     require_below("embedding_grad", "ids", ids, rows)
     ids = ids.reshape(-1)
     upstream = upstream.reshape(ids.size, upstream.shape[-1])
-    if upstream.size <= _MOST_ADDED_ONE_BY_ONE:
-        totals = np.zeros((rows, upstream.shape[1]), upstream.dtype)
-        np.add.at(totals, ids, upstream)
-    else:
-        from scipy.sparse import csc_array  # Slow to import, so only on first use.
-
-        one_per_column = np.ones(ids.size, upstream.dtype), ids, np.arange(ids.size + 1)
-        totals = csc_array(one_per_column, shape=(rows, ids.size)) @ upstream
+    totals = copies.full((rows, upstream.shape[1]), np.zeros((), upstream.dtype))
+    picking.combine(np.add, totals, [ids], upstream)
     if padding is not None and 0 <= padding < rows:
         totals[padding] = 0
     return totals

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
 from oarlock.backends.cpu import ordering
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.dtypes import BOOL, INT64, REAL, Array
+from oarlock.foundation.dtypes import BOOL, INT64, REAL
 from oarlock.foundation.errors import invalid, unmet_precondition
 from oarlock.ops.reduction import reduced_shape, require_elements
 from oarlock.ops.shape_rules import require_axes, require_dtype
@@ -28,11 +24,7 @@ def _infer_arg_extreme(x: Typed, axis: int, largest: bool) -> TensorType:
     return TensorType(reduced_shape(x.shape, (axis,), keepdim=False), INT64)
 
 
-def _arg_extreme_kernel(x: Array, axis: int, largest: bool) -> Any:
-    return (np.argmax if largest else np.argmin)(ordering.comparable(x), axis)
-
-
-@primitive(infer=_infer_arg_extreme, kernel=_arg_extreme_kernel, grads=None)
+@primitive(infer=_infer_arg_extreme, kernel=ordering.extreme_positions, grads=None)
 def arg_extreme(x: Tensor, axis: int, largest: bool) -> Tensor:
     """The first position of the largest or smallest element along `axis`, or of a NaN."""
 

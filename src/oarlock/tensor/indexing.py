@@ -12,9 +12,10 @@ import numpy as np
 
 from oarlock.core import mutation
 from oarlock.core.known_values import is_tracing, known_contents
+from oarlock.core.mode import current_mode
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.registry import OPS
-from oarlock.core.tensor import Tensor
+from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, Symbolic, if_negative, largest, smallest
 from oarlock.foundation.errors import invalid, out_of_range
@@ -62,7 +63,11 @@ class Picks(NamedTuple):
         if not self.position:
             return taken
         picked = taken.ndim - (x.ndim - len(self.axes))
-        return memory.contiguous(views.transpose(taken, _swap(picked, self.position, taken.ndim)))
+        moved = views.transpose(taken, _swap(picked, self.position, taken.ndim))
+        if current_mode().interceptor is not None:
+            return memory.contiguous(moved)
+        # Nothing else holds this memory, so it needs no copy to stop being a view.
+        return wrap(moved._data, moved._edge)
 
     def aligned(self, op: str, x: Tensor, value: Tensor) -> Tensor:
         """A value shaped like the result of `take`, arranged to be written into `leading(x)`."""

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
+from oarlock.backends.cpu.copies import LARGE, row_major
+from oarlock.backends.cpu.native import ordering as native
 from oarlock.foundation.dtypes import FLOAT32, HALF, Array
 
 # Elements from which packing keys repays its passes.
 _MANY = 512
 _LOW_HALF = 2**32 - 1
+# A heap beats partitioning when few elements ever enter it.
+_LEAST_LENGTH_PER_LEADER = 32
+# A loop finds the extremes of neighbouring columns at once. Short rows are turned into columns.
+_FEWEST_COLUMNS = 4
+_LONGEST_TURNED = 32
 
 
 def comparable(x: Array) -> Array:
@@ -16,13 +26,41 @@ def comparable(x: Array) -> Array:
     return x.astype(FLOAT32) if x.dtype in HALF else x
 
 
+def _suits_loop(x: Array, length: int) -> bool:
+    return bool(x.size >= LARGE and x.dtype == FLOAT32 and length < 2**31)
+
+
+def extreme_positions(x: Array, axis: int, largest: bool) -> Any:
+    """`argmax` or `argmin`: the first position of the extreme, or of a NaN."""
+    x, length = comparable(x), x.shape[axis]
+    if not _suits_loop(x, length):
+        return x.argmax(axis) if largest else x.argmin(axis)
+    order = sorted(range(x.ndim), key=lambda each: -abs(x.strides[each]))
+    place, stored = order.index(axis), x.transpose(order)
+    before, after = stored.shape[:place], stored.shape[place + 1 :]
+    stacked = row_major(stored).reshape(math.prod(before), length, math.prod(after))
+    if stacked.shape[2] >= _FEWEST_COLUMNS:
+        positions = native.extreme_positions(stacked, largest)
+    elif stacked.shape[2] == 1 and length <= _LONGEST_TURNED:
+        positions = native.extreme_positions(row_major(stacked.T), largest)
+    else:
+        positions = stacked.argmax(1) if largest else stacked.argmin(1)
+    kept = [each for each in order if each != axis]
+    return positions.reshape((*before, *after)).transpose(np.argsort(kept))
+
+
 def leading_positions(x: Array, axis: int, count: int, descending: bool) -> Array:
     """The first `count` of the positions that sort `x` along `axis`."""
     x = np.moveaxis(comparable(x), axis, -1)
     length = x.shape[-1]
-    keys = _packed_keys(x, descending) if x.size >= _MANY and length <= _LOW_HALF else None
+    keys = None
+    if _suits_loop(x, length) and 0 < count <= length // _LEAST_LENGTH_PER_LEADER:
+        rows = row_major(x).reshape(-1, length)
+        keys = native.leading_keys(rows, count, descending).reshape(*x.shape[:-1], count)
+    elif x.size >= _MANY and length <= _LOW_HALF:
+        keys = _packed_keys(x, descending)
     if keys is not None:
-        if 0 < count < length // 2:
+        if 0 < count < keys.shape[-1] // 2:
             keys.partition(count - 1)
             keys = keys[..., :count]
         keys.sort()

@@ -1,18 +1,21 @@
 """Reading and updating `x[i, j, ...]` for index arrays that are known to be in range.
 
 NumPy is several times faster with one flat index than with one for each axis, so large calls
-work out where each element lies in memory.
+work out where each element lies in memory. Large float32 ones run in generated loops.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.foundation.dtypes import Array
+from oarlock.backends.cpu.copies import LARGE, row_major, row_major_copy
+from oarlock.backends.cpu.native import picking as native
+from oarlock.foundation.dims import Shape
+from oarlock.foundation.dtypes import FLOAT32, Array
 
 # Picked elements from which that repays its fixed cost.
 MANY = 2048
@@ -45,9 +48,46 @@ def _offsets(x: Array, indices: Sequence[Array]) -> Array:
     return np.asarray(sum(scaled[1:], scaled[0]))
 
 
+class _Rows(NamedTuple):
+    """A dense array as [outer, rows, inner], where the indexed axes make the rows."""
+
+    stacked: Array
+    picks: Array
+    # The picked elements, with their axes as they lie in memory, and where each of those belongs.
+    stored_shape: Shape
+    places: list[int]
+
+
+def _as_rows(x: Array, indices: Sequence[Array], order: list[int] | None) -> _Rows | None:
+    """If a generated loop is worth it, and the indexed axes are neighbours in memory."""
+    count = len(indices)
+    if order is None or x.dtype != FLOAT32 or not x.flags.aligned or count == x.ndim > 1:
+        return None
+    first = min(map(order.index, range(count)))
+    outer, indexed, inner = order[:first], order[first : first + count], order[first + count :]
+    shape = np.broadcast(*indices).shape
+    before, after = ([x.shape[axis] for axis in axes] for axes in (outer, inner))
+    if max(indexed) >= count or math.prod([*before, *shape, *after]) < LARGE:
+        return None
+    # Negative indices count back.
+    picks = np.ravel_multi_index(
+        [indices[axis] for axis in indexed], [x.shape[axis] for axis in indexed], mode="wrap"
+    )
+    moved = len(shape) - count
+    return _Rows(
+        x.transpose(order).reshape(math.prod(before), -1, math.prod(after)),
+        np.ravel(picks),
+        (*before, *shape, *after),
+        [*(a + moved for a in outer), *range(len(shape)), *(a + moved for a in inner)],
+    )
+
+
 def take(x: Array, indices: Sequence[Array]) -> Array:
     """A copy of `x[*indices]`."""
     order = _memory_order(x, indices)
+    if (rows := _as_rows(x, indices, order)) is not None:
+        taken = native.gather(rows.stacked, rows.picks).reshape(rows.stored_shape)
+        return taken.transpose(sorted(range(taken.ndim), key=rows.places.__getitem__))
     if order is not None and len(indices) == 1:
         index, axis = indices[0], order.index(0)
         taken = x.transpose(order).take(index, axis)
@@ -68,6 +108,16 @@ def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -
     order = _memory_order(x, indices)
     if order is None:
         ufunc.at(x, tuple(indices), value)
+        return
+    if (
+        ufunc is np.add
+        and value.dtype == x.dtype
+        and (rows := _as_rows(x, indices, order)) is not None
+    ):
+        shape = np.broadcast(*indices).shape + x.shape[len(indices) :]
+        stored = np.broadcast_to(value, shape).transpose(rows.places)
+        values = row_major_copy(stored) if np.may_share_memory(x, stored) else row_major(stored)
+        native.scatter_add(rows.stacked, rows.picks, values)
         return
     offsets = _offsets(x, indices)
     values = np.broadcast_to(value, offsets.shape).reshape(-1)
