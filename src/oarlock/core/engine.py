@@ -15,6 +15,7 @@ from oarlock.core.mode import set_recording
 from oarlock.core.node import Edges, Gradients, Leaf, Node, Watchers
 from oarlock.core.ownership import exclusive
 from oarlock.core.pass_end import as_a_pass
+from oarlock.core.patches import Patch
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Dim, Shape, largest, same
@@ -88,6 +89,8 @@ class _Run:
         self.targets = targets
         self.captured: dict[Node, Tensor] = {}
         self.arrived: dict[Node, Any] = {}
+        # The nodes whose arrived gradient nothing else holds.
+        self.patched: set[Node] = set()
         self.waiting_for = self._count_dependencies()
         self.ready = [root for root in dict.fromkeys(roots) if not self.waiting_for[root]]
 
@@ -219,10 +222,24 @@ class _Run:
         if type(grad) is Bundle:
             arrived[node] = Bundle(arrived[node] | grad) if node in arrived else grad
             return
+        if type(grad) is Patch:
+            if (grad.shape, grad.values._data.dtype) == (node.shape, node.dtype):
+                self._deliver_patch(node, grad)
+                return
+            grad = grad.spelled_out()
         data = grad._data
         if type(data) is Value or data.shape != node.shape or data.dtype is not node.dtype:
             grad = _conform(grad, node, sender.name)
         arrived[node] = OPS["add"].forward(arrived[node], grad) if node in arrived else grad
+
+    def _deliver_patch(self, node: Node, patch: Patch) -> None:
+        if node not in self.arrived:
+            self.arrived[node] = patch.spelled_out()
+        else:
+            if node not in self.patched:
+                self.arrived[node] = OPS["clone"].forward(self.arrived[node])
+            patch.add_to(self.arrived[node])
+        self.patched.add(node)
 
     def _run_hooks(self, node: Node, watchers: Watchers) -> None:
         if self.pruned is not None and isinstance(node, Leaf):

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 from oarlock.backends.cpu import copies
 from oarlock.core.declare import primitive
 from oarlock.core.graph import SymbolicShape
+from oarlock.core.mode import current_mode
 from oarlock.core.op import Fusion, TensorType, Typed
+from oarlock.core.patches import Patch
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
@@ -176,12 +178,16 @@ def _may_overlap(path: Path) -> bool:
     return any(OPS[step.op].may_overlap for step in path)
 
 
+def _select_grad(grad: Tensor, x_shape: Shape, selection: Selection) -> Tensor | Patch:
+    path, mode = (Step("select", (selection,)),), current_mode()
+    is_plain = not mode.recording and mode.interceptor is None
+    return Patch(grad, x_shape, path) if is_plain else embed(grad, x_shape, path)
+
+
 @primitive(
     infer=_infer_select,
     kernel=_select_kernel,
-    grads={
-        "x": lambda grad, x_shape, selection: embed(grad, x_shape, (Step("select", (selection,)),))
-    },
+    grads={"x": _select_grad},
     fusion=Fusion.VIEW,
     view_strides=_selected_strides,
 )
