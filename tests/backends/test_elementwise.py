@@ -108,6 +108,13 @@ def test_copies_between_all_axis_orders(any_target, ran):
         np.testing.assert_array_equal(clone, x)
 
 
+@pytest.mark.parametrize("shape", [(3, 11_003), (11_003, 3), (33, 1025), (2000, 5, 4)])
+def test_transposing_narrow_planes_and_ragged_blocks(any_target, ran, shape):
+    x = normal(np.random.default_rng(9), *shape).swapaxes(-1, -2)
+    np.testing.assert_array_equal(copies.row_major_copy(x), x)
+    assert ran() == {"transpose"}
+
+
 def test_strides_need_not_be_whole_elements():
     x = np.zeros(2000, [("x", "f4", 20), ("flag", "u1")])["x"]
     x[...] = normal(np.random.default_rng(5), *x.shape)

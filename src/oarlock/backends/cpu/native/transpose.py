@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
 from oarlock.backends.cpu.native.strided import advance, axis_table, merged_axes
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task
+from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.foundation.dtypes import Array
 
 # A block's side: both arrays' parts of it stay in the L1 cache.
@@ -39,41 +41,72 @@ def try_copy(target: Array, source: Array) -> bool:
     sizes = _Sizes(
         len(others), down.size, across.size, down.strides[0], across.strides[1], blocks, per_task
     )
-    _transpose(ceil_div(blocks, per_task), sizes, axis_table(others), target, source)
+    lanes = current_target().lanes
+    _transpose(
+        ceil_div(blocks, per_task), sizes, axis_table(others), target, source,
+        rows=min(down.size, lanes), columns=min(across.size, lanes),
+    )  # fmt: skip
     return True
+
+
+class _Block(NamedTuple):
+    """The addresses of a block's corner in both arrays, and where it lies in its plane."""
+
+    target: Pointer
+    source: Pointer
+    top: Value
+    left: Value
 
 
 @Kernel
 def _transpose(
-    b: Builder, task: Task, sizes: _Sizes, table: Pointer, target: Pointer, source: Pointer
+    b: Builder,
+    task: Task,
+    sizes: _Sizes,
+    table: Pointer,
+    target: Pointer,
+    source: Pointer,
+    *,
+    rows: int,
+    columns: int,
 ) -> None:
-    lanes = b.target.lanes
-    first = task.number * sizes.blocks_per_task
-    with b.loop(first, b.minimum(first + sizes.blocks_per_task, sizes.blocks)) as block:
-        rest, across = divmod(block, ceil_div(sizes.width, _SIDE))
+    """A square is smaller than `lanes` only along an axis that is, so no access needs a mask."""
+    lanes, row_stride, column_stride = (
+        b.target.lanes, sizes.target_row_stride, sizes.source_column_stride,
+    )  # fmt: skip
+
+    def locate(number: Value) -> _Block:
+        rest, across = divmod(number, ceil_div(sizes.width, _SIDE))
         plane, down = divmod(rest, ceil_div(sizes.height, _SIDE))
         into, out_of = advance(b, [target, source], table, sizes.outer_axes, plane)
+        top, left = down * _SIDE, across * _SIDE
+        return _Block(
+            into + (top * row_stride + left), out_of + (left * column_stride + top), top, left
+        )
 
-        def square(top: Value, left: Value, rows: Value | None, columns: Value | None) -> None:
-            # In a partial square, the columns past the end repeat the last one.
-            picks = [
-                left + (j if columns is None else b.minimum(j, columns - 1)) for j in range(lanes)
-            ]
-            vectors = [
-                (out_of + (j * sizes.source_column_stride + top)).load(lanes, rows) for j in picks
-            ]
-            for i, vector in enumerate(b.transposed(vectors)):
-                with b.when(b.lift(lanes if rows is None else rows, top.type) > i):
-                    (into + ((top + i) * sizes.target_row_stride + left)).store(vector, columns)
+    def starts(block: _Block, top: Value, left: Value) -> tuple[list[Pointer], list[Pointer]]:
+        """Of a square's rows in the target, and of its columns in the source."""
+        return (
+            [block.target + ((top + i) * row_stride + left) for i in range(rows)],
+            [block.source + ((left + j) * column_stride + top) for j in range(columns)],
+        )
 
-        bottom = b.minimum((down + 1) * _SIDE, sizes.height)
-        right = b.minimum((across + 1) * _SIDE, sizes.width)
+    first = task.number * sizes.blocks_per_task
+    with b.loop(first, b.minimum(first + sizes.blocks_per_task, sizes.blocks)) as number:
+        block, following = locate(number), locate(number + 1)
+        height, width = sizes.height - block.top, sizes.width - block.left
         with (
-            b.loop(down * _SIDE, bottom, lanes) as top,
-            b.loop(across * _SIDE, right, lanes) as left,
+            b.loop(0, b.minimum(height, _SIDE), lanes) as top,
+            b.loop(0, b.minimum(width, _SIDE), lanes) as left,
         ):
-            is_whole = (bottom - top >= lanes) & (right - left >= lanes)
-            with b.when(is_whole):
-                square(top, left, None, None)
-            with b.when(~is_whole):
-                square(top, left, bottom - top, right - left)
+            # A block touches more streams of memory than the processor can follow.
+            for start in itertools.chain(*starts(following, top, left)):
+                start.prefetch()
+            # The last square along an axis steps back, over the one before it.
+            into, out_of = starts(
+                block, b.minimum(top, height - rows), b.minimum(left, width - columns)
+            )
+            vectors = [start.load(lanes, rows if rows < lanes else None) for start in out_of]
+            vectors += [b.zeros(lanes)] * (lanes - columns)
+            for start, vector in zip(into, b.transposed(vectors), strict=False):
+                start.store(vector, columns if columns < lanes else None)
