@@ -49,7 +49,9 @@ class _Sizes(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _plan(threads: int, rows: int, width: int, channels: int, taps: int) -> _Sizes:
     strips = rows // width * ceil_div(width, _STRIP)
-    per_task = min(items_per_task(strips, _STRIP * channels), MOST_ROWS_PER_TASK // _STRIP)
+    per_task = min(
+        items_per_task(strips, _STRIP * channels * max(taps // 2, 1)), MOST_ROWS_PER_TASK // _STRIP
+    )
     padded, table_size = round_up(channels, _LANES), round_up(2 * _ENTRY * taps, LINE) + LINE
     return _Sizes(strips, per_task, ceil_div(strips, per_task), channels, padded, taps, table_size)
 

@@ -143,7 +143,7 @@ def _plan(
 ) -> _Blocks:
     length = max(taps * depth, 1)
     panels, tiles = ceil_div(columns, target.tile_columns), ceil_div(rows, target.tile_rows)
-    work = groups * rows * columns * length
+    work = groups * rows * columns * (length + LINE)  # Storing a sum takes time too.
     wanted = 1 if threads == 1 else max(1, min(16 * threads, work // _LEAST_TASK_WORK))
     block_panels = max(1, _PACKED_ELEMENTS // (length * target.tile_columns))
     if rows < columns:
