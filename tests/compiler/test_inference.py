@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
+from oarlock.backends.cpu.runtime import scripts
 from oarlock.compiler import packed_weights
 from oarlock.core.interpreter import interpret
 from oarlock.nn import functional as F
@@ -46,6 +47,23 @@ def test_a_block_is_one_kernel_for_each_convolution(data_format, groups):
     program = compiled(block(data_format, groups), *inputs)
     assert_equals_interpreter(program, inputs, 1e-5)
     assert op_counts(program.compiled_graphs()[0].fused) == {"packed_conv2d": 3, "neg": 1}
+
+
+def test_consecutive_layers_run_as_one_script(monkeypatch):
+    def function(x, weight):
+        hidden = F.relu6(F.conv2d(x, weight, padding=1, data_format="NHWC"))
+        out = F.conv2d(hidden, weight, padding=1, data_format="NHWC") + x
+        return [hidden, F.max_pool2d(out, 2, data_format="NHWC"), hidden.reshape([-1])]
+
+    x, weight = floats((2, 6, 6, 6), (6, 6, 3, 3))
+    program, played, play = compiled(function, x, weight), [], scripts._Script.__call__
+    monkeypatch.setattr(scripts._Script, "__call__", lambda *all: played.append(1) or play(*all))
+    for scale in range(1, 5):
+        played.clear()
+        outputs = program([x * scale, weight])
+        assert scale == 1 or len(played) == 1
+        for found, expected in zip(outputs, function(x * scale, weight), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_large_linear_layer_is_packed():

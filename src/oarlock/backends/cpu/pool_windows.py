@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock.backends.cpu.runtime.rehearsal import constant
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.windows import AdaptivePool, Pool
 
@@ -28,7 +29,8 @@ def _axis_windows(
     pixel = np.arange(length)
     covering = np.searchsorted(stops, pixel, "right"), np.searchsorted(starts, pixel, "right")
     divisors = np.maximum(stops - starts if exclusive else padded_sizes, 1)
-    return AxisWindows(np.stack([starts, stops], 1), np.stack(covering, 1), divisors)
+    tables = np.stack([starts, stops], 1), np.stack(covering, 1), divisors
+    return AxisWindows._make(map(constant, tables))
 
 
 def pool_windows(

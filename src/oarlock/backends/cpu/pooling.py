@@ -10,6 +10,7 @@ from oarlock.backends.cpu.pool_windows import pool_windows
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reductions import mean_over
 from oarlock.backends.cpu.reference import pooling as reference
+from oarlock.backends.cpu.runtime.scripts import scripted
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import AdaptivePool, Pool
@@ -20,6 +21,7 @@ def _kernels(x: Array) -> ModuleType:
 
 
 @widening_halves
+@scripted
 def max_pool2d(x: Array, pool: Pool | AdaptivePool, channels_last: bool) -> tuple[Array, Array]:
     x = to_nhwc(x, channels_last)
     y, where = _kernels(x).maximum(x, *pool_windows(pool, x.shape[1], x.shape[2]))
@@ -27,6 +29,7 @@ def max_pool2d(x: Array, pool: Pool | AdaptivePool, channels_last: bool) -> tupl
 
 
 @widening_halves
+@scripted
 def unpool(
     dy: Array, where: Array, x_shape: Shape, pool: Pool | AdaptivePool, channels_last: bool
 ) -> Array:
@@ -42,6 +45,7 @@ def take_pooled(x: Array, where: Array, pool: Pool | AdaptivePool, channels_last
 
 
 @widening_halves
+@scripted
 def avg_pool2d(x: Array, pool: Pool | AdaptivePool, exclusive: bool, channels_last: bool) -> Array:
     if pool == AdaptivePool((1, 1)) and not channels_last and x.flags.c_contiguous:
         # It needs no copy into channels-last memory.
@@ -53,6 +57,7 @@ def avg_pool2d(x: Array, pool: Pool | AdaptivePool, exclusive: bool, channels_la
 
 
 @widening_halves
+@scripted
 def spread(
     dy: Array, x_shape: Shape, pool: Pool | AdaptivePool, exclusive: bool, channels_last: bool
 ) -> Array:

@@ -35,6 +35,7 @@ from oarlock.foundation.dtypes import FLOAT32, UINT8, Array, NumpyDType
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_MARK = "_oarlock_scripted"
 _MOST_SCRIPTS = 512
 _MOST_WORDS = 128
 _LINE_BYTES = 64
@@ -67,7 +68,12 @@ def scripted(function: F) -> F:
                 run, scripts[key] = function, None
         return run(*arguments)
 
+    setattr(call, _MARK, True)
     return cast(F, call)
+
+
+def is_scripted(function: Callable[..., Any]) -> bool:
+    return hasattr(function, _MARK)
 
 
 def is_watched() -> bool:
