@@ -1,12 +1,14 @@
 """Convolutions with one filter per channel. With no matrix product, vectors span channels.
 
-Both kernels take a strip of neighbouring pixels at a time, which share their loads of the weights
-or of the weights' gradient.
+Both kernels take a strip of neighbouring pixels at a time, and one row of the filter after another.
+The strip's windows overlap, so a row loads each of its source pixels once for all of them.
 """
 
 from __future__ import annotations
 
+import collections
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -32,8 +34,33 @@ from oarlock.foundation.dtypes import Array
 
 _LANES = 16
 _STRIP = 4
-# A tap's entry in a strip's table: its place in the filter, and an address for each pixel.
-_ENTRY = 1 + _STRIP
+# Elements beyond the next strip at which fetching starts.
+_LEAD = 512
+# The rows of wider filters are taken one tap at a time, which bounds the size of the code.
+_WIDEST_ROW = 7
+
+
+class _Row(NamedTuple):
+    """What the kernels are compiled for: where a row's taps lie, and the step between windows."""
+
+    offsets: tuple[int, ...]
+    step: int
+
+    @property
+    def meetings(self) -> dict[int, list[tuple[int, int]]]:
+        """For each source column of a strip: the taps that meet it, and for which pixel."""
+        found = collections.defaultdict(list)
+        for (tap, offset), pixel in itertools.product(enumerate(self.offsets), range(_STRIP)):
+            found[pixel * self.step + offset].append((tap, pixel))
+        return dict(sorted(found.items()))
+
+
+def _row_of(patches: Patches) -> _Row:
+    assert patches.grid is not None and patches.taps is not None
+    taps = patches.taps.tolist()
+    offsets = [across - taps[0][1] for down, across, _ in taps if down == taps[0][0]]
+    fits = 0 < len(offsets) <= _WIDEST_ROW
+    return _Row(tuple(offsets) if fits else (0,), patches.grid.step_across)
 
 
 class _Sizes(NamedTuple):
@@ -50,9 +77,9 @@ class _Sizes(NamedTuple):
 def _plan(threads: int, rows: int, width: int, channels: int, taps: int) -> _Sizes:
     strips = rows // width * ceil_div(width, _STRIP)
     per_task = min(
-        items_per_task(strips, _STRIP * channels * max(taps // 2, 1)), MOST_ROWS_PER_TASK // _STRIP
+        items_per_task(strips, _STRIP * channels * max(taps, 1)), MOST_ROWS_PER_TASK // _STRIP
     )
-    padded, table_size = round_up(channels, _LANES), round_up(2 * _ENTRY * taps, LINE) + LINE
+    padded, table_size = round_up(channels, _LANES), round_up(2 * (1 + _STRIP) * taps, LINE) + LINE
     return _Sizes(strips, per_task, ceil_div(strips, per_task), channels, padded, taps, table_size)
 
 
@@ -75,33 +102,43 @@ def _source(patches: Patches) -> tuple[_Sizes, list[Any]]:
 
 class _Strip(NamedTuple):
     is_first: Value
-    # Of each pixel in the result. Those past the end of the line repeat the first.
+    # Of each pixel in the result. Those past the end of the line have the first one's.
     places: list[Value]
     exist: list[Value]
+    row: _Row
+    # For each row of the filter that meets the image: its taps' places, and its columns' addresses.
     table: Pointer
     table_end: Value
-    # From a source pixel to its counterpart in a later strip.
-    ahead: Value
+    # Where the strip starts on each source line that no earlier line of results has read.
+    fresh: list[Pointer]
 
-    def taps(self, channel: Value, count: int | None) -> Iterator[tuple[Value, list[Value]]]:
-        """Emit a Python loop's body for each tap's place in the filter and its pixels' values."""
+    def rows(self, channel: Value) -> Iterator[tuple[list[Value], list[Pointer]]]:
+        """Emit a Python loop's body for each entry of the table."""
+        b, taps = self.table.builder, len(self.row.offsets)
+        size = taps + len(self.row.meetings)
 
-        def pixels(entry: Pointer) -> list[Pointer]:
-            addresses = Pointer(entry.address, "ptr")
-            return [Pointer(addresses[i], "float") + channel for i in range(1, _ENTRY)]
-
-        b = self.table.builder
-        with b.when(self.table_end > 0):
-            for pixel in pixels(self.table + (self.table_end - _ENTRY)):
-                (pixel + self.ahead).prefetch(nearest_cache=False)
-        with b.loop(0, self.table_end, _ENTRY) as offset:
+        with b.loop(0, self.table_end, size) as offset:
             entry = self.table + offset
-            yield entry[0], [pixel.load(_LANES, count) for pixel in pixels(entry)]
+            addresses = Pointer(entry.address, "ptr")
+            starts = [Pointer(addresses[i], "float") + channel for i in range(taps, size)]
+            yield [entry[tap] for tap in range(taps)], starts
+
+    def fetch_ahead(self, sizes: _Sizes, channel: Value, result: Pointer, across: Value) -> None:
+        """Fetch one block's share of a later strip, the sources in the order of memory.
+
+        The hardware does not foresee the blocks, which step through several pixels abreast.
+        """
+        pixels = _STRIP * len(self.fresh)
+        for start, line in itertools.product(self.fresh, range(pixels)):
+            (start + ((sizes.channels + channel) * pixels + _LEAD + line * LINE)).prefetch()
+        for place in self.places:
+            (result + (place + 2 * _STRIP * across + channel)).prefetch()
 
 
 def _strips(
     b: Builder,
     task: Task,
+    row: _Row,
     scatter: Scatter,
     sizes: _Sizes,
     grid: Grid,
@@ -118,26 +155,32 @@ def _strips(
         image, down = divmod(line, grid.height)
         left = along * _STRIP
         exist = [left + i < grid.width for i in range(_STRIP)]
-        columns = [b.select(exists, left + i, left) for i, exists in enumerate(exist)]
         end = b.variable(0)
-        with b.loop(0, sizes.taps) as tap:
-            row = down * grid.step_down + taps[tap * 3]
-            with b.when(row.is_index_below(grid.image_height)):
-                line_start = (image * grid.image_height + row) * grid.image_width
-                entry, shift = table + end.value, taps[tap * 3 + 1]
-                entry[0] = taps[tap * 3 + 2]
-                for i, column in enumerate(columns, 1):
-                    across = column * grid.step_across + shift
+        with b.loop(0, sizes.taps, len(row.offsets)) as first_tap:
+            tap = taps + first_tap * 3
+            source_line = down * grid.step_down + tap[0]
+            with b.when(source_line.is_index_below(grid.image_height)):
+                line_start = (image * grid.image_height + source_line) * grid.image_width
+                entry, first_column = table + end.value, left * row.step + tap[1]
+                for i in range(len(row.offsets)):
+                    entry[i] = tap[i * 3 + 2]
+                addresses = Pointer((entry + len(row.offsets)).address, "ptr")
+                for i, column in enumerate(row.meetings):
+                    across = first_column + column
                     pixel = data + (line_start + across) * sizes.channels
                     inside = across.is_index_below(grid.image_width)
-                    Pointer(entry.address, "ptr")[i] = b.select(
-                        inside, pixel.address, zeros.address
-                    )
-                end.value += _ENTRY
-        start = image * scatter.image + down * scatter.down
-        places = [start + column * scatter.across for column in columns]
-        ahead = 2 * _STRIP * grid.step_across * sizes.channels
-        yield _Strip(strip.equals(first), places, exist, table, end.value, ahead)
+                    addresses[i] = b.select(inside, pixel.address, zeros.address)
+                end.value += len(row.offsets) + len(row.meetings)
+        start = image * scatter.image + down * scatter.down + left * scatter.across
+        places = [start + b.select(x, i * scatter.across, 0) for i, x in enumerate(exist)]
+        # The taps are in order of their lines, or in the reverse of it.
+        lowest = b.variable(0)
+        with b.when(sizes.taps > 0):
+            lowest.value = down * grid.step_down + b.maximum(taps[0], taps[(sizes.taps - 1) * 3])
+        corner = (image * grid.image_height + lowest.value) * grid.image_width + left * row.step
+        lines = range(min(row.step, 2))
+        fresh = [data + (corner - i * grid.image_width) * sizes.channels for i in lines]
+        yield _Strip(strip.equals(first), places, exist, row, table, end.value, fresh)
 
 
 def _blocks(b: Builder, sizes: _Sizes, leftover: int) -> Iterator[tuple[Value, int | None]]:
@@ -181,7 +224,7 @@ def correlate(
     sums = zeros(shape) if want_moments else None
     _depthwise(
         sizes.tasks, scatter, source, filters, bias, residual, out, sums,
-        leftover=sizes.channels % _LANES, rectifier=rectifier,
+        row=_row_of(patches), leftover=sizes.channels % _LANES, rectifier=rectifier,
     )  # fmt: skip
     if sums is None:
         return None
@@ -200,21 +243,26 @@ def _depthwise(
     out: Pointer,
     sums: Pointer | None,
     *,
+    row: _Row,
     leftover: int,
     rectifier: Rectifier | None,
 ) -> None:
     sizes = source[0]
-    for strip in _strips(b, task, scatter, *source):
+    for strip in _strips(b, task, row, scatter, *source):
         for channel, count in _blocks(b, sizes, leftover):
+            strip.fetch_ahead(sizes, channel, out, scatter.across)
             start = b.zeros(_LANES) if bias is None else (bias + channel).load(_LANES, count)
             totals = [b.variable(start) for _ in range(_STRIP)]
-            for tap, pixels in strip.taps(channel, count):
-                weight = (filters + (tap * sizes.channels + channel)).load(_LANES, count)
-                for total, pixel in zip(totals, pixels, strict=True):
-                    total.value = b.multiply_add(pixel, weight, total.value)
+            for taps, columns in strip.rows(channel):
+                starts = [filters + (tap * sizes.channels + channel) for tap in taps]
+                weights = [start.load(_LANES, count) for start in starts]
+                for column, meetings in zip(columns, row.meetings.values(), strict=True):
+                    x = column.load(_LANES, count)
+                    for tap, pixel in meetings:
+                        totals[pixel].value = b.multiply_add(x, weights[tap], totals[pixel].value)
             values = [total.value for total in totals]
-            for place, value in zip(strip.places, values, strict=True):
-                (out + (place + channel + 2 * _STRIP * scatter.across)).prefetch()
+            # Pixels that do not exist go first, and are overwritten.
+            for place, value in reversed([*zip(strip.places, values, strict=True)]):
                 value = finished(b, value, residual, place + channel, count, rectifier)
                 (out + place + channel).store(value, count)
             if sums is not None:
@@ -227,7 +275,15 @@ def weight_grad(patches: Patches, dy: Array, scatter: Scatter) -> Array:
     sizes, source = _source(patches)
     # The spare tap keeps tasks off each other's cache lines.
     sums = empty((sizes.tasks, sizes.taps + 1, sizes.padded_channels))
-    _depthwise_weight_grad(sizes.tasks, scatter, source, dy, sums, leftover=sizes.channels % _LANES)
+    _depthwise_weight_grad(
+        sizes.tasks,
+        scatter,
+        source,
+        dy,
+        sums,
+        row=_row_of(patches),
+        leftover=sizes.channels % _LANES,
+    )
     grad = empty((sizes.padded_channels, sizes.taps))
     _add_up_taps(1, sizes, sums, grad)
     return grad[: sizes.channels]
@@ -242,30 +298,32 @@ def _depthwise_weight_grad(
     dy: Pointer,
     sums: Pointer,
     *,
+    row: _Row,
     leftover: int,
 ) -> None:
     sizes = source[0]
     sums += task.number * (sizes.taps + 1) * sizes.padded_channels
     with b.loop(0, sizes.taps * sizes.padded_channels, _LANES) as offset:
         (sums + offset).store(b.zeros(_LANES))
-    for strip in _strips(b, task, scatter, *source):
+    for strip in _strips(b, task, row, scatter, *source):
         for channel, count in _blocks(b, sizes, leftover):
-            starts = [dy + (place + channel) for place in strip.places]
-            grads = [start.load(_LANES, count) for start in starts]
-            for start in starts:
-                (start + 2 * _STRIP * scatter.across).prefetch(nearest_cache=False)
+            strip.fetch_ahead(sizes, channel, dy, scatter.across)
+            grads = [(dy + (place + channel)).load(_LANES, count) for place in strip.places]
             is_whole = strip.exist[-1]
             for applies, ragged in ((is_whole, False), (~is_whole, True)):
                 with b.when(applies):
-                    for tap, pixels in strip.taps(channel, count):
-                        place = sums + (tap * sizes.padded_channels + channel)
-                        total = pixels[0] * grads[0]
-                        for pixel, grad, exists in [*zip(pixels, grads, strip.exist, strict=True)][
-                            1:
-                        ]:
-                            added = b.multiply_add(pixel, grad, total)
-                            total = b.select(exists, added, total) if ragged else added
-                        place.store(place.load(_LANES) + total)
+                    for taps, columns in strip.rows(channel):
+                        places = [sums + (tap * sizes.padded_channels + channel) for tap in taps]
+                        totals = [place.load(_LANES) for place in places]
+                        for column, meetings in zip(columns, row.meetings.values(), strict=True):
+                            x = column.load(_LANES, count)
+                            for tap, pixel in meetings:
+                                added = b.multiply_add(x, grads[pixel], totals[tap])
+                                if ragged:
+                                    added = b.select(strip.exist[pixel], added, totals[tap])
+                                totals[tap] = added
+                        for place, total in zip(places, totals, strict=True):
+                            place.store(total)
 
 
 @Kernel

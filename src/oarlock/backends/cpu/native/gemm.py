@@ -236,7 +236,8 @@ def _gemm(
 
         with b.loop(0, width, tile_columns) as left:
             for place, line in itertools.product(places, range(0, tile_columns, LINE)):
-                (out + place + left + line).prefetch()
+                # A short product ends before this tile's own lines could arrive.
+                (out + place + left + line + 2 * tile_rows * sizes.out_row_stride).prefetch()
                 if residual is not None:
                     (residual + place + left + line).prefetch()
             tile, panel = Tile(b), packed + left * length
