@@ -38,6 +38,8 @@ def test_any_dense_layout_agrees_with_numpy(order, index_shapes):
         ((9, 5, 16, 3), (1, 0, 2, 3), [(150,)]),
         ((9, 5, 16, 3), (3, 1, 0, 2), [(50, 1), (15,)]),
         ((3, 40_001), (0, 1), [()]),
+        ((7, 100), (1, 0), [(7, 1), (7, 5001)]),
+        ((7, 3, 9), (0, 1, 2), [(5, 1, 2051), (), (4, 1)]),
     ],
 )
 def test_generated_loops_give_numpys_bits(any_target, ran, shape, order, index_shapes):
@@ -47,10 +49,12 @@ def test_generated_loops_give_numpys_bits(any_target, ran, shape, order, index_s
     indices = tuple(np.asarray(rng.integers(-n, n, each, np.int8)) for n, each in pairs)
     taken = picking.take(x, indices)
     np.testing.assert_array_equal(taken, x[indices], strict=True)
-    assert ran() == {"gather"}
-    for value in (taken, normal(rng, *taken.shape), x[(0,) * len(indices)]):
+    are_elements = len(indices) == x.ndim
+    assert ran() == {"elements" if are_elements else "gather"}
+    for value in (taken, normal(rng, *taken.shape), x[(0,) * len(indices) + (...,)]):
         expected = x.copy()
         np.add.at(expected, indices, value.copy())
         picking.combine(np.add, x, indices, value)
         np.testing.assert_array_equal(x, expected)
-        assert "scatter_add" in ran()
+        # A value that overlaps the target is left to NumPy.
+        assert bool({"elements", "scatter_add"} & ran()) != np.shares_memory(x, value)

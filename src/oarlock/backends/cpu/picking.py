@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.copies import LARGE, row_major, row_major_copy
-from oarlock.backends.cpu.native import picking as native
+from oarlock.backends.cpu.copies import LARGE, row_major
+from oarlock.backends.cpu.native import element_picking, row_picking
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 
@@ -82,12 +82,22 @@ def _as_rows(x: Array, indices: Sequence[Array], order: list[int] | None) -> _Ro
     )
 
 
+def _element_shape(x: Array, indices: Sequence[Array]) -> Shape | None:
+    """That of the picks, if a generated loop is worth it and they are single elements."""
+    if len(indices) != x.ndim or x.dtype != FLOAT32 or not x.flags.aligned:
+        return None
+    picks = np.broadcast(*indices)
+    return picks.shape if picks.size >= LARGE else None
+
+
 def take(x: Array, indices: Sequence[Array]) -> Array:
     """A copy of `x[*indices]`."""
     order = _memory_order(x, indices)
     if (rows := _as_rows(x, indices, order)) is not None:
-        taken = native.gather(rows.stacked, rows.picks).reshape(rows.stored_shape)
+        taken = row_picking.gather(rows.stacked, rows.picks).reshape(rows.stored_shape)
         return taken.transpose(sorted(range(taken.ndim), key=rows.places.__getitem__))
+    if order is not None and (shape := _element_shape(x, indices)) is not None:
+        return element_picking.gather(x, indices, shape)
     if order is not None and len(indices) == 1:
         index, axis = indices[0], order.index(0)
         taken = x.transpose(order).take(index, axis)
@@ -109,19 +119,23 @@ def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -
     if order is None:
         ufunc.at(x, tuple(indices), value)
         return
-    if (
-        ufunc is np.add
-        and value.dtype == x.dtype
-        and (rows := _as_rows(x, indices, order)) is not None
-    ):
-        shape = np.broadcast(*indices).shape + x.shape[len(indices) :]
-        stored = np.broadcast_to(value, shape).transpose(rows.places)
-        values = row_major_copy(stored) if np.may_share_memory(x, stored) else row_major(stored)
-        native.scatter_add(rows.stacked, rows.picks, values)
+    if ufunc is np.add and _try_adding(x, indices, value, order):
         return
     offsets = _offsets(x, indices)
     values = np.broadcast_to(value, offsets.shape).reshape(-1)
     ufunc.at(x.transpose(order).reshape(-1), offsets.reshape(-1), values)
+
+
+def _try_adding(x: Array, indices: Sequence[Array], value: Array, order: list[int]) -> bool:
+    if value.dtype != FLOAT32 or not value.flags.aligned or np.may_share_memory(x, value):
+        return False
+    if (rows := _as_rows(x, indices, order)) is not None:
+        values = np.broadcast_to(value, np.broadcast(*indices).shape + x.shape[len(indices) :])
+        row_picking.scatter_add(rows.stacked, rows.picks, row_major(values.transpose(rows.places)))
+        return True
+    if (shape := _element_shape(x, indices)) is not None:
+        element_picking.scatter_add(x, indices, value, shape)
+    return shape is not None
 
 
 def nonzero(x: Array) -> Array:
