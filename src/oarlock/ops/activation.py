@@ -9,7 +9,7 @@ from oarlock.core.tensor import Operand, Tensor
 from oarlock.foundation.dtypes import FLOATING, Array
 from oarlock.ops.comparison import where
 from oarlock.ops.elementwise import elementwise
-from oarlock.ops.transcendental import sigmoid
+from oarlock.ops.transcendental import exp, sigmoid
 
 
 @elementwise(
@@ -123,3 +123,47 @@ def _softplus_rule(grad: Tensor, x: Tensor, beta: Tensor, threshold: Tensor) -> 
 )
 def softplus(x: Operand, beta: Operand, threshold: Operand) -> Tensor:
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x` exceeds `threshold`."""
+
+
+def _celu_rule(grad: Tensor, x: Tensor, alpha: Tensor) -> Tensor:
+    return grad * exp(where(x > 0, 0, x) / alpha)
+
+
+@elementwise(
+    lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x / alpha)),
+    grads={"x": _celu_rule, "alpha": None},
+    operand_dtypes=FLOATING,
+)
+def celu(x: Operand, alpha: Operand) -> Tensor:
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+
+
+@elementwise(
+    lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    grads={
+        "x": lambda grad, x, low, high: where((x > low) & (x < high), grad, 0),
+        "low": None,
+        "high": None,
+    },
+    operand_dtypes=FLOATING,
+)
+def hardtanh(x: Operand, low: Operand, high: Operand) -> Tensor:
+    """`clip`, with no gradient at the limits."""
+
+
+@elementwise(
+    lambda x, width: np.where(np.abs(x) < width, 0, x),
+    grads={"x": lambda grad, x, width: where(abs(x) < width, 0, grad), "width": None},
+    operand_dtypes=FLOATING,
+)
+def hardshrink(x: Operand, width: Operand) -> Tensor:
+    """`x`, or zero where its magnitude is below `width`."""
+
+
+@elementwise(
+    lambda x, width: x - np.minimum(np.maximum(x, -width), width),
+    grads={"x": lambda grad, x, width: where(abs(x) <= width, 0, grad), "width": None},
+    operand_dtypes=FLOATING,
+)
+def softshrink(x: Operand, width: Operand) -> Tensor:
+    """`x` moved towards zero by `width`, and no further than zero."""

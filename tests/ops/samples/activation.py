@@ -78,6 +78,18 @@ ROWS = [
         (spread(), number(2), number(4)),
         (spread(), number(-1), number(20)),
     ),
+    Row(
+        "celu",
+        lambda x, alpha: np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0) / alpha) - 1),
+        (spread(), number(2)),
+    ),
+    Row("hardtanh", np.clip, (spread(), number(-2), number(1))),
+    Row("hardshrink", lambda x, width: x * (abs(x) >= width), (spread(), number(2))),
+    Row(
+        "softshrink",
+        lambda x, width: np.sign(x) * np.maximum(abs(x) - width, 0),
+        (spread(), number(2)),
+    ),
     *(Row(function.__name__, function, (spread(),)) for function in GATED),
     *(Row(f"{f.__name__}_grad", times_slope(f), (real(2, 3), spread())) for f in GATED),
 ]

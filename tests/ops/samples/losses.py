@@ -60,4 +60,9 @@ ROWS = [
         lambda x, yes, no: -yes * special.log_expit(x) - no * special.log_expit(-x),
         (3 * real(2, 3), positive(2, 3), positive(3)),
     ),
+    Row(
+        "huber_loss",
+        lambda x, y, delta: special.huber(delta, x - y),
+        (np.array([[-3, 0.25, 2], [0.5, -0.5, 4]]), real(3) / 8, np.array(1.25)),
+    ),
 ]

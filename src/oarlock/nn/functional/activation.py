@@ -12,9 +12,7 @@ from oarlock.foundation.errors import failed_assertion, invalid
 from oarlock.ops import activation as ops
 from oarlock.ops import gated_activation as gated
 from oarlock.ops import softmax as softmax_ops
-from oarlock.ops.arithmetic import clip
 from oarlock.ops.comparison import where
-from oarlock.ops.graph_marks import stop_gradient
 from oarlock.ops.memory import cast
 from oarlock.ops.random import random_uniform
 from oarlock.ops.shape_rules import is_one
@@ -156,9 +154,7 @@ def celu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
     if alpha == 0:
         raise ZeroDivisionError("celu: needs an alpha that is not zero, got 0")
-    x = _floating("celu", x)
-    positive = x > 0
-    return where(positive, x, alpha * (where(positive, 0, x) / alpha).expm1())
+    return ops.celu(_floating("celu", x), float(alpha))
 
 
 def selu(
@@ -209,8 +205,7 @@ def hardsigmoid(
 
 def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
     """`x` limited to `[min, max]`. Unlike `clip`, it has no gradient at the limits."""
-    x = _floating("hardtanh", x)
-    return where((x > min) & (x < max), x, stop_gradient(clip(x, float(min), float(max))))
+    return ops.hardtanh(_floating("hardtanh", x), float(min), float(max))
 
 
 def hardtanh_(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None = None) -> Tensor:
@@ -221,8 +216,7 @@ def hardtanh_(x: Tensor, min: float = -1.0, max: float = 1.0, name: str | None =
 @accepts_aliases(input="x", lambd="threshold")
 def hardshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Tensor:
     """`x`, or zero where its magnitude is below `threshold`."""
-    x = _floating("hardshrink", x)
-    return where(x.abs() < threshold, 0, x)
+    return ops.hardshrink(_floating("hardshrink", x), float(threshold))
 
 
 @accepts_aliases(input="x", lambd="threshold")
@@ -230,8 +224,7 @@ def softshrink(x: Tensor, threshold: float = 0.5, name: str | None = None) -> Te
     """`x` moved towards zero by `threshold`, and no further than zero."""
     if threshold < 0:
         raise invalid("softshrink", "a threshold that is not negative", threshold)
-    x = _floating("softshrink", x)
-    return x - clip(x, -float(threshold), float(threshold))
+    return ops.softshrink(_floating("softshrink", x), float(threshold))
 
 
 def tanhshrink(x: Tensor, name: str | None = None) -> Tensor:

@@ -7,9 +7,10 @@ import math
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import invalid
 from oarlock.nn.losses import check_loss, check_paired, reduced
-from oarlock.ops.arithmetic import clip, maximum
+from oarlock.ops.arithmetic import maximum
 from oarlock.ops.comparison import where
 from oarlock.ops.graph_marks import with_gradient_of
+from oarlock.ops.regression_losses import huber_loss
 from oarlock.ops.shape_rules import is_one
 from oarlock.ops.size_checks import differ
 from oarlock.ops.value_checks import check_values
@@ -64,9 +65,7 @@ def smooth_l1_loss(
         raise invalid(op, "a delta that is not negative", delta)
     if delta == 0 and not is_huber:
         return l1_loss(input, label, reduction)
-    error = input - label
-    slope = clip(error, -delta, delta)
-    loss = slope * (error - 0.5 * slope)
+    loss = huber_loss(input, label, delta)
     return reduced(loss if is_huber else loss / delta, reduction)
 
 
