@@ -142,8 +142,11 @@ def test_winograd_shapes(any_target, ran, monkeypatch, side, bunched):
         check(x, normal(rng, outputs, inputs, 3, 3), window, 1, rng, ran)
 
 
-@pytest.mark.parametrize(("setting", "bound"), [("1", 3e-6), ("0", 1e-6)])
-def test_winograd_has_a_bounded_error_and_a_switch(ran, monkeypatch, setting, bound):
+@pytest.mark.parametrize(
+    ("setting", "side", "bound"), [("1", 4, 3e-6), ("1", 2, 1e-6), ("0", 4, 1e-6)]
+)
+def test_winograd_has_a_bounded_error_and_a_switch(ran, monkeypatch, setting, side, bound):
+    monkeypatch.setattr(winograd, "_cheapest_side", lambda *_: side)
     monkeypatch.setenv("OARLOCK_WINOGRAD", setting)
     rng = np.random.default_rng(6)
     x, dy, weight = (

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from oarlock.backends.cpu.runtime.scripts import is_scripted, scripted
@@ -15,8 +16,11 @@ from oarlock.core.op import Op, TensorType
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import Array
 
-# It bounds the time to lay out a script's memory, and for which an interrupt has to wait.
-_LONGEST_STRETCH = 64
+# It bounds the time to lay out a script's memory.
+_MOST_STEPS = 64
+# A stretch holds all its inputs and outputs while it runs, so it ends on reaching this many bytes
+# of results. Kernels of that size hide the Python between them.
+_MOST_BYTES = 2**24
 
 
 def scripted_layers(inputs: Sequence[Tensor]) -> None:
@@ -24,23 +28,35 @@ def scripted_layers(inputs: Sequence[Tensor]) -> None:
 
 
 def join_scripts(graph: Graph) -> Graph:
-    """For inference only: a stretch frees none of its inputs until it ends."""
     uses = Counter(value for step in graph.instructions for value in step.operands)
     uses.update(graph.outputs)
-    joined = Graph(graph.inputs, graph.constants, [], graph.outputs)
-    for joins, group in itertools.groupby(steps_of(graph), lambda x: is_scripted(x.op.kernel)):
-        while stretch := list(itertools.islice(group, _LONGEST_STRETCH)):
-            joined.instructions += [_as_one(stretch, uses)] if joins and stretch[1:] else stretch
-    return joined
+    steps = [_as_one(each, uses) if each[1:] else each[0] for each in _stretches(steps_of(graph))]
+    return Graph(graph.inputs, graph.constants, [*steps], graph.outputs)
+
+
+def _stretches(steps: list[Instruction]) -> Iterator[list[Instruction]]:
+    for joins, group in itertools.groupby(steps, lambda step: is_scripted(step.op.kernel)):
+        stretch, size = [], 0
+        for step in group:
+            stretch.append(step)
+            size += sum(math.prod(x.shape) * x.dtype.itemsize for x in step.results if x)
+            if not joins or len(stretch) == _MOST_STEPS or size >= _MOST_BYTES:
+                yield stretch
+                stretch, size = [], 0
+        if stretch:
+            yield stretch
 
 
 def _as_one(steps: list[Instruction], uses: Counter[Value]) -> Instruction:
     inner_uses = Counter(value for step in steps for value in step.operands)
-    made = [value for step in steps for value in step.results if value is not None]
-    inputs = [value for value in inner_uses if value not in set(made)]
+    made = dict.fromkeys(value for step in steps for value in step.results if value is not None)
+    inputs = [value for value in inner_uses if value not in made]
     outputs = [value for value in made if uses[value] > inner_uses[value]]
     run = build_executable(Graph(inputs, {}, [*steps], outputs))
-    script = scripted(lambda *arrays: tuple(run(*arrays)))
+
+    @scripted
+    def script(*arrays: Array) -> tuple[Array, ...]:
+        return tuple(run(*arrays))
 
     def kernel(arrays: list[Array]) -> Any:
         results = script(*arrays)
@@ -48,5 +64,12 @@ def _as_one(steps: list[Instruction], uses: Counter[Value]) -> Instruction:
 
     types = tuple(TensorType(value.shape, value.dtype) for value in outputs)
     names = tuple(f"out_{position}" for position in range(len(outputs)))
-    op = Op(scripted_layers, lambda inputs: types, kernel, is_composite=False, outputs=names)
+    op = Op(
+        scripted_layers,
+        lambda inputs: types,
+        kernel,
+        is_composite=False,
+        outputs=names,
+        runs_others=True,
+    )
     return Instruction(op, [inputs], tuple(outputs))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oarlock.compiler.executor import Executable, build_executable, build_steps
 from oarlock.compiler.fusion import fuse
+from oarlock.compiler.joining import join_scripts
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
 from oarlock.compiler.products import finish_products
@@ -35,7 +36,8 @@ def lower(
 ) -> CompiledGraph:
     """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
     fused = fuse(finish_products(graph))
-    run = build_steps(fused) if in_steps else build_executable(fused, read_only_outputs)
+    joined = join_scripts(fused)
+    run = build_steps(joined) if in_steps else build_executable(joined, read_only_outputs)
     compiled = CompiledGraph(title, graph, fused, run)
     settings.debug("graph", compiled)
     return compiled

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from oarlock.compiler.backward import Backward, CompiledGrad
 from oarlock.compiler.epilogues import use_packed_weights
-from oarlock.compiler.executor import build_executable
-from oarlock.compiler.joining import join_scripts
 from oarlock.compiler.lowering import CompiledGraph, lower, simplify
 from oarlock.compiler.marks import simplify_marks
 from oarlock.compiler.packed_weights import PackedWeights
@@ -21,7 +19,6 @@ from oarlock.core.interpreter import Sizes, concrete
 from oarlock.core.mode import current_mode
 from oarlock.core.saved import save
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.foundation import probes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import NumpyDType
 from oarlock.foundation.errors import invalid
@@ -53,16 +50,13 @@ class Inference:
     def __init__(self, graph: Graph, weights: PackedWeights) -> None:
         graph, self._recipes = use_packed_weights(simplify(graph))
         self._forward = lower("forward", simplify(form_resnet_units(graph)))
-        self._run = build_executable(join_scripts(self._forward.fused))
         self._weights = weights
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         arrays = [tensor._data for tensor in inputs]
         for recipe in self._recipes:
             arrays += self._weights.prepared(recipe, inputs)
-        # A profiler wants to see each layer.
-        run = self._forward.run if probes.are_active() else self._run
-        return list(map(wrap, run(*arrays)))
+        return list(map(wrap, self._forward.run(*arrays)))
 
     def graphs(self) -> list[CompiledGraph]:
         return [self._forward]

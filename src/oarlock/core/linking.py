@@ -37,7 +37,7 @@ def wrap_kernels(wrapper: Callable[[Op], Function] | None) -> None:
 
 
 def current_kernel(op: Op) -> Function:
-    return op.kernel if _wrapper is None else _wrapper(op)
+    return op.kernel if _wrapper is None or op.runs_others else _wrapper(op)
 
 
 def _bind(function: Function, ops: Mapping[str, Op]) -> None:

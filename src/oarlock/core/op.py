@@ -161,6 +161,8 @@ class Op:
     # For an op made of products: twice its multiply-adds, from the arguments and outputs it names.
     flops: Callable[..., int] | None = None
     api: Api | None = None
+    # The kernel only calls other ops' kernels, and a profiler should see those in its place.
+    runs_others: bool = False
 
     name: str = field(init=False)
     parameters: dict[str, Kind] = field(init=False)

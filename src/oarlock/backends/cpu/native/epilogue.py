@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock.backends.cpu.channel_maps import Rectifier as Rectifier
-from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
+from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 
 
 def finished(
@@ -11,7 +11,7 @@ def finished(
     total: Value,
     residual: Pointer | None,
     offset: Value,
-    count: Value | None,
+    count: Index | None,
     rectifier: Rectifier | None,
 ) -> Value:
     """`rectifier(total + residual)`. The residual is another array, laid out like the result."""

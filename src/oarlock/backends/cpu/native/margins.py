@@ -35,7 +35,9 @@ def with_margins(x: Array, left: int, right: int) -> Array:
     batch, height, width, channels = x.shape
     out = empty((batch, height, left + width + right, channels))
     lines = batch * height
-    sizes = _Sizes(lines, items_per_task(lines, width * channels), *x.shape[1:], left, right)
+    sizes = _Sizes(
+        lines, items_per_task(lines, width * channels), height, width, channels, left, right
+    )
     strides = _Strides(*(stride // x.itemsize for stride in x.strides))
     _add_margins(ceil_div(lines, sizes.lines_per_task), sizes, strides, x, out)
     return out

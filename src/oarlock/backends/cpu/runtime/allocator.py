@@ -66,7 +66,7 @@ class Allocator:
             start = self._take(size)
             number, offset = divmod(start, _REGION_SPACING)
             array: Array = np.ndarray(shape, dtype, self._regions[number], offset)
-            lease = self._leases[start] = _Lease(array, self._returned.append)  # type: ignore[arg-type]
+            lease = self._leases[start] = _Lease(array, self._returned.append)
             lease.start, lease.stop = start, start + size
         return array
 

@@ -66,7 +66,9 @@ class Rehearsal:
     def place_of(self, array: Array) -> Place | None:
         """NumPy makes the owner of the memory the base of each view."""
         buffer = self.buffers.get(id(array.base))
-        return buffer and Place(buffer, array.ctypes.data - buffer.memory.ctypes.data)
+        if buffer is None:
+            return None
+        return Place(buffer, array.ctypes.data - buffer.memory.ctypes.data)
 
     def launch(
         self, kernel: int, tasks: int, words: Sequence[float], packed: bytes, arguments: Any
