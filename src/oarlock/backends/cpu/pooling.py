@@ -47,7 +47,8 @@ def take_pooled(x: Array, where: Array, pool: Pool | AdaptivePool, channels_last
 @widening_halves
 @scripted
 def avg_pool2d(x: Array, pool: Pool | AdaptivePool, exclusive: bool, channels_last: bool) -> Array:
-    if pool == AdaptivePool((1, 1)) and not channels_last and x.flags.c_contiguous:
+    is_planar = not channels_last and x.flags.c_contiguous and x.shape[2:] != (1, 1)
+    if pool == AdaptivePool((1, 1)) and is_planar:
         # It needs no copy into channels-last memory.
         mean: Array = mean_over(x, (2, 3), True)
         return mean
