@@ -444,7 +444,7 @@ def test_a_write_through_a_position_that_data_decides_is_refused():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x, outside: x[: (x.sum() > 0).astype("int64")],
+        lambda x, outside: x[:: (x.sum() > 0).astype("int64") + 1],
         lambda x, outside: x.reshape([paddle.shape(x)[0] * outside, -1]),
         lambda x, outside: x * paddle.randint(0, 5, []).item(),
     ],

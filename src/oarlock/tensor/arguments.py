@@ -9,7 +9,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 
 from oarlock.core.convert import elements_of
-from oarlock.core.known_values import is_tracing
+from oarlock.core.known_values import is_tracing, known_contents
+from oarlock.core.mode import announce_change
 from oarlock.core.mutation import deliver
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
@@ -86,6 +87,20 @@ def integer(op: str, what: str, value: Any) -> int:
     if isinstance(value, float | complex | Real):
         raise wrong_type(op, f"an integer for {what}", value)
     return cast(int, value + 0)  # Makes a bool an int.
+
+
+def extent(value: Any) -> Any:
+    """A symbolic size for a traced tensor that holds one integer; anything else as it is."""
+    if not (isinstance(value, Tensor) and is_tracing()) or value._is_number:
+        return value
+    # The trace takes over a tensor from outside, whose value the next call may not share.
+    announce_change(value, is_write=False)
+    data = value._data
+    is_one = all(not isinstance(size, Dim) and size == 1 for size in data.shape)
+    if not is_one or data.dtype not in dtypes.INTEGER or known_contents(value) is not None:
+        return value
+    count = as_dtype(views.reshaped(value, ()), dtypes.INT64)
+    return graph_marks.empty_rows(count).shape[0] - graph_marks.empty_rows(-count).shape[0]
 
 
 def integers(op: str, what: str, values: Any) -> tuple[int, ...]:

@@ -34,6 +34,7 @@ from oarlock.tensor.arguments import (
     as_dtype,
     dtype_of,
     dtype_or,
+    extent,
     integer,
     integers,
     number,
@@ -223,7 +224,7 @@ def progression(
     closed: bool = False,
 ) -> Tensor:
     """What `arange` gives. If `closed`, it may reach `end`."""
-    bounds = (0, start, step) if end is None else (start, end, step)
+    bounds = (0, extent(start), step) if end is None else (extent(start), extent(end), step)
     first, stop, stride = (number(op, "start, end and step", bound) for bound in bounds)
     has_floats = any(isinstance(value, float | Real) for value in (first, stop, stride))
     chosen = dtype_or(op, dtype, dtypes.default_float() if has_floats else dtypes.INT64)

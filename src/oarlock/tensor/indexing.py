@@ -25,6 +25,7 @@ from oarlock.ops.size_checks import check_early, differ
 from oarlock.ops.views import Span
 from oarlock.tensor.arguments import (
     as_dtype,
+    extent,
     integer,
 )
 from oarlock.tensor.assembly import assembled
@@ -217,8 +218,8 @@ def span_of(bounds: slice, size: int) -> Span | None:
     step = 1 if bounds.step is None else integer("slice", "the step", bounds.step)
     if step == 0:
         raise invalid("slice", "a step that is not zero", step)
-    start = None if start is None else integer("slice", "a bound", start)
-    stop = None if stop is None else integer("slice", "a bound", stop)
+    start = None if start is None else integer("slice", "a bound", extent(start))
+    stop = None if stop is None else integer("slice", "a bound", extent(stop))
     if isinstance(size, Dim) or isinstance(start, Dim) or isinstance(stop, Dim):
         return _symbolic_span(start, stop, step, size)
     positions = range(size)[start:stop:step]
@@ -230,11 +231,11 @@ def _symbolic_span(start: int | None, stop: int | None, step: int, size: int) ->
     stop = None if stop is None else _from_front(stop, size)
     if step > 0:
         first = 0 if start is None else largest(start, 0)
-        extent = _overlap(start, stop, 0, size)
+        covered = _overlap(start, stop, 0, size)
     else:
         first = size - 1 if start is None else smallest(start, size - 1)
-        extent = _overlap(stop, start, -1, size - 1)
-    return Span(first, (extent + abs(step) - 1) // abs(step), step)
+        covered = _overlap(stop, start, -1, size - 1)
+    return Span(first, (covered + abs(step) - 1) // abs(step), step)
 
 
 def _from_front(position: int, size: int) -> int:
