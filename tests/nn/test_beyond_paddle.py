@@ -42,6 +42,16 @@ def test_gradients_match_finite_differences(function):
     assert float((x.grad * step).sum()) == pytest.approx(float(change), rel=1e-5)
 
 
+def test_instance_norm_can_use_running_statistics():
+    x = paddle.arange(12.0).reshape([2, 2, 3])
+    mean, variance = paddle.to_tensor([1.0, 2.0]), paddle.to_tensor([4.0, 16.0])
+    with pytest.warns(UserWarning, match="Paddle ignores"):
+        y = F.instance_norm(x, mean, variance, use_input_stats=False, data_format="NCL")
+    np.testing.assert_allclose(y.numpy(), (x.numpy() - [[1], [2]]) / [[2], [4]], rtol=1e-5)
+    with pytest.raises(ValueError, match="running statistics"):
+        F.instance_norm(x, use_input_stats=False)
+
+
 def test_instance_norm_finds_channels_that_come_last():
     x = normal(2, 3, 4)
     last = F.instance_norm(x.transpose([0, 2, 1]), data_format="NLC")

@@ -187,6 +187,15 @@ def test_backward_after_a_step_sees_the_forwards_weights():
     assert x.grad.item() == 3.0
 
 
+def test_apply_gradients_refuses_bad_pairs_and_changes_nothing():
+    a, b, stranger = (paddle.create_parameter([2], "float32") for _ in range(3))
+    before, ones = a.tolist(), paddle.ones([2])
+    for pair in [(stranger, ones), (a, ones), (b, ones[:1]), (b, ones.astype("float64"))]:
+        with pytest.raises(ValueError, match="apply_gradients: needs"):
+            SGD(0.5, [a, b]).apply_gradients([(a, ones), pair])
+    assert a.tolist() == before
+
+
 def test_minimize_steps_the_chosen_parameters():
     a, b = parameter(1.0), parameter(1.0)
     loss = a + b

@@ -180,17 +180,55 @@ class Optimizer:
 
         Returns an empty list, in place of a static graph's ops, and (parameter, gradient) pairs.
         """
+        pairs = self._pairs("minimize", loss, parameters, startup_program, no_grad_set)
+        self._apply(self._by_group(pairs))
+        return [], pairs
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: None = None,
+        parameters: Iterable[Tensor] | None = None,
+        no_grad_set: None = None,
+        callbacks: None = None,
+    ) -> Pairs:
+        """(parameter, gradient) pairs. As in Paddle, it computes none: call `loss.backward()`."""
+        return self._pairs("backward", loss, parameters, startup_program, no_grad_set, callbacks)
+
+    def apply_gradients(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> list[Any]:
+        """`step`, with these gradients for these parameters. Returns an empty list of ops."""
+        op = "apply_gradients"
+        pairs = [(p, gradient) for p, gradient in params_grads if gradient is not None]
+        if len(self._own(op, [p for p, _ in pairs])) < len(pairs):
+            raise invalid(op, "each parameter once", "one of them twice")
+        for parameter, gradient in pairs:
+            if not isinstance(gradient, Tensor):
+                raise wrong_type(op, "a Tensor as a gradient", type(gradient).__name__)
+            wanted, given = (f"{x._data.dtype} {list(x.shape)}" for x in (parameter, gradient))
+            if given != wanted:
+                raise invalid(op, f"a gradient like its parameter, {wanted}", given)
+        self._apply(self._by_group([pair for pair in pairs if not pair[0].stop_gradient]))
+        return []
+
+    def _pairs(
+        self, op: str, loss: Tensor, parameters: Iterable[Tensor] | None, *static_options: object
+    ) -> Pairs:
         if not isinstance(loss, Tensor):
-            raise wrong_type("minimize", "a Tensor for 'loss'", type(loss).__name__)
-        if startup_program is not None or no_grad_set:
-            raise unsupported("minimize", "a static graph's 'startup_program' or 'no_grad_set'")
-        own = set(self._parameters())
-        chosen = set(parameters or own)
-        if strangers := chosen - own:
-            raise invalid("minimize", "this optimizer's parameters", f"{len(strangers)} others")
-        pairs = [_gradients([p for p in group["params"] if p in chosen]) for group in self._groups]
-        self._apply(pairs)
-        return [], [pair for group_pairs in pairs for pair in group_pairs]
+            raise wrong_type(op, "a Tensor for 'loss'", type(loss).__name__)
+        if any(static_options):
+            raise unsupported(op, "a static graph's 'startup_program', 'no_grad_set' or callbacks")
+        chosen = self._own(op, parameters or self._parameters())
+        return _gradients([parameter for parameter in self._parameters() if parameter in chosen])
+
+    def _own(self, op: str, parameters: Iterable[Tensor]) -> set[Tensor]:
+        chosen = set(parameters)
+        if strangers := chosen - set(self._parameters()):
+            raise invalid(op, "this optimizer's parameters", f"{len(strangers)} others")
+        return chosen
+
+    def _by_group(self, pairs: Pairs) -> list[Pairs]:
+        gradients = dict(pairs)
+        return [[(p, gradients[p]) for p in g["params"] if p in gradients] for g in self._groups]
 
     @probed(Activity.OPTIMIZER, "optimizer step")
     def _apply(self, pairs_by_group: list[Pairs]) -> None:

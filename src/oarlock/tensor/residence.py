@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any
 
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import Array
-from oarlock.foundation.errors import invalid
+from oarlock.foundation.errors import invalid, unmet_precondition
 from oarlock.tensor import devices
 from oarlock.tensor.binding import attach, method
 from oarlock.tensor.copying import assign
@@ -26,6 +27,12 @@ class Device(str):
         if index not in (None, 0):
             raise invalid("device", "no index, or 0", index)
         return super().__new__(cls, "cpu")
+
+
+class VarType(enum.Enum):
+    """The kinds of tensor."""
+
+    DENSE_TENSOR = 7
 
 
 class DenseTensor:
@@ -84,6 +91,22 @@ def sparse_dim(self: Tensor, /) -> int:
     return 0
 
 
+@method
+def pin_memory(self: Tensor, blocking: bool = True) -> Tensor:
+    """Raises, as Paddle's CPU build does: memory is pinned for a GPU."""
+    raise unmet_precondition("pin_memory", "a GPU to pin memory for", "only the CPU")
+
+
+def _layout(self: Tensor) -> str:
+    """Always "NCHW", which is Paddle's name for axes that are held in their own order."""
+    return "NCHW"
+
+
+def _type(self: Tensor) -> VarType:
+    """The kind of tensor, which is always dense."""
+    return VarType.DENSE_TENSOR
+
+
 def _never(self: Tensor, /) -> bool:
     """Always false."""
     return False
@@ -98,3 +121,5 @@ for _question in ("is_dist", "is_selected_rows", "is_sparse", "is_sparse_coo", "
     attach(_question, _never)
 attach("device", property(_device))
 attach("is_cuda", property(_never))
+attach("layout", property(_layout))
+attach("type", property(_type))

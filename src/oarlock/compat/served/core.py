@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from oarlock import tensor
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
+from oarlock.tensor import residence
 from oarlock.tensor.devices import *
 from oarlock.tensor.runtime import *
 
@@ -19,7 +20,8 @@ _DTYPES = {each.name: each for each in vars(tensor).values() if isinstance(each,
 DataType = SimpleNamespace(**_DTYPES)
 VarDesc = SimpleNamespace(
     VarType=SimpleNamespace(
-        **{name.replace("BFLOAT", "BF").replace("FLOAT", "FP"): d for name, d in _DTYPES.items()}
+        DENSE_TENSOR=residence.VarType.DENSE_TENSOR,
+        **{name.replace("BFLOAT", "BF").replace("FLOAT", "FP"): d for name, d in _DTYPES.items()},
     )
 )
 

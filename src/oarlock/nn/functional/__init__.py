@@ -37,6 +37,8 @@ from oarlock.nn.functional.regression_losses import *
 from oarlock.nn.functional.resizing import *
 from oarlock.nn.functional.sampling import *
 from oarlock.nn.functional.unpooling import *
+from oarlock.tensor.distances import pdist as pdist
+from oarlock.tensor.regions import diag_embed as diag_embed
 
 if not _typing.TYPE_CHECKING:
     __all__ = _exports.public_names(globals())

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
-from oarlock.foundation.errors import invalid, unsupported
+from oarlock.foundation.errors import invalid
 from oarlock.foundation.windows import Pool
 from oarlock.nn import geometry
+from oarlock.nn.functional.batch_normalization import batch_norm
 from oarlock.nn.signatures import accepts_other_order
 from oarlock.ops import group_norm as ops
 from oarlock.ops import reduction
@@ -64,12 +66,20 @@ def instance_norm(
 ) -> Tensor:
     """Bring each channel of each sample to mean 0 and variance 1, then scale and shift.
 
-    As in Paddle, it keeps no running statistics: those given are neither read nor updated.
+    As in Paddle, it never updates running statistics. `use_input_stats=False` normalises by them.
     """
     op = "instance_norm"
-    if not use_input_stats:
-        raise unsupported(op, "use_input_stats=False")
     axis = _channel_axis(op, x, data_format, 2)
+    if not use_input_stats:
+        if running_mean is None or running_var is None:
+            raise invalid(op, "running statistics, since use_input_stats is False", None)
+        warnings.warn(
+            "instance_norm uses the running statistics, where Paddle ignores use_input_stats=False",
+            stacklevel=2,
+        )
+        return batch_norm(
+            x, running_mean, running_var, weight, bias, epsilon=eps, data_format=data_format
+        )
     return ops.group_norm(x, weight, bias, x._data.shape[axis], axis, _epsilon(op, eps))[0]
 
 

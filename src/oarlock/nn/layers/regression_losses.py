@@ -9,7 +9,7 @@ from oarlock.nn.layer import Layer
 from oarlock.nn.losses import checked_reduction
 from oarlock.tensor.arguments import accepts_aliases
 
-__all__ = ["GaussianNLLLoss", "L1Loss", "MSELoss", "PoissonNLLLoss", "SmoothL1Loss"]
+__all__ = ["GaussianNLLLoss", "HuberLoss", "L1Loss", "MSELoss", "PoissonNLLLoss", "SmoothL1Loss"]
 
 
 class MSELoss(Layer):
@@ -96,3 +96,6 @@ class GaussianNLLLoss(Layer):
 
     def forward(self, input: Tensor, label: Tensor, variance: Tensor) -> Tensor:
         return F.gaussian_nll_loss(input, label, variance, self.full, self.epsilon, self.reduction)
+
+
+HuberLoss = SmoothL1Loss
