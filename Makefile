@@ -34,6 +34,7 @@ bench: $(RUNTIME) $(TORCH) $(PADDLE)
 conformance: $(DEV) $(PADDLE) $(PROJECTS)
 	$(BIN)/python -m conformance.names --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.differential --paddle .venv-paddle/bin/python --static
+	$(BIN)/python -m conformance.examples --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.resuming --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.onnx_models
 	.venv-paddle/bin/python -m conformance.exports.record full build/exports --projects .venv-projects

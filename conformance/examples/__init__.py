@@ -1,0 +1,1 @@
+"""The examples in Paddle's docstrings, run under both frameworks."""
