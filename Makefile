@@ -31,12 +31,13 @@ stubs: $(DEV)
 bench: $(RUNTIME) $(TORCH) $(PADDLE)
 	$(BIN)/python -m benchmarks --torch .venv-torch/bin/python --paddle .venv-paddle/bin/python $(ARGS)
 
-conformance: $(DEV) $(PADDLE) $(PROJECTS)
+conformance: $(DEV) $(PADDLE) $(TORCH) $(PROJECTS)
 	$(BIN)/python -m conformance.names --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.differential --paddle .venv-paddle/bin/python --static
 	$(BIN)/python -m conformance.examples --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.resuming --paddle .venv-paddle/bin/python
 	$(BIN)/python -m conformance.onnx_models
+	$(BIN)/python -m conformance.pretrained --torch .venv-torch/bin/python
 	.venv-paddle/bin/python -m conformance.exports.record full build/exports --projects .venv-projects
 	$(BIN)/python -m conformance.exports.replay build/exports
 	$(BIN)/python -m conformance.models --paddle .venv-paddle/bin/python --projects .venv-projects

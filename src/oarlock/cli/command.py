@@ -7,9 +7,10 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from oarlock.cli import arguments
 from oarlock.cli.errors import CommandError
 from oarlock.foundation.release import VERSION
 
@@ -67,7 +68,9 @@ def _parse(words: list[str]) -> dict[str, object]:
         usage="oarlock launch [OPTIONS] SCRIPT [ARGS ...]\n"
         "       oarlock launch [OPTIONS] -m MODULE [ARGS ...]",
     )
-    launch.add_argument("-n", dest="ranks", type=_integer(1), metavar="N", help="ranks in all")
+    launch.add_argument(
+        "-n", dest="ranks", type=arguments.integer(1), metavar="N", help="ranks in all"
+    )
     places = launch.add_mutually_exclusive_group()
     places.add_argument("--hosts", metavar="A,B", help="hosts to run on; A:4 gives A four ranks")
     places.add_argument("--hostfile", type=Path, metavar="FILE", help="the same, a host a line")
@@ -76,39 +79,16 @@ def _parse(words: list[str]) -> dict[str, object]:
         "--timeout", metavar="SECONDS", help="how long a rank waits for others (default: 1800)"
     )
     launch.add_argument(
-        "--log-dir", type=_directory, metavar="DIR", help="also keep each rank's output there"
+        "--log-dir",
+        type=arguments.directory,
+        metavar="DIR",
+        help="also keep each rank's output there",
     )
 
-    train = command("train", "train a small ResNet on handwritten digits")
-    train.add_argument(
-        "--epochs",
-        type=_integer(minimum=1),
-        default=15,
-        metavar="N",
-        help="passes over the training images (default: %(default)s)",
+    arguments.add_training(
+        command("train", "train a classifier on your pictures, or on handwritten digits")
     )
-    train.add_argument(
-        "--seed",
-        type=_integer(minimum=0),
-        default=0,
-        metavar="N",
-        help="seeds the first weights and the shuffling (default: 0)",
-    )
-    train.add_argument(
-        "--out",
-        type=_directory,
-        metavar="RUN",
-        help="directory to save the run in (default: runs/digits, then runs/digits-2, ...)",
-    )
-    train.add_argument(
-        "-n",
-        dest="ranks",
-        type=_integer(minimum=1),
-        default=1,
-        metavar="N",
-        help="ranks that share each batch (default: 1)",
-    )
-    train.add_argument("--eager", action="store_true", help="run op by op, without to_static")
+    arguments.add_predicting(command("predict", "label pictures with the model of a run"))
 
     explain = command("explain", "print an op's declaration and the source generated from it")
     explain.add_argument("name", nargs="?", metavar="OP", help="leave it out to list the ops")
@@ -143,19 +123,3 @@ def _start_of_program(words: list[str]) -> int:
         word = words[position]
         position += 1 if "=" in word or (word[:2] == "-n" and word[2:]) else 2
     return position
-
-
-def _integer(minimum: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or not minimum <= int(text) < 2**32:
-            needs = f"an integer from {minimum} to {2**32 - 1}"
-            raise argparse.ArgumentTypeError(f"needs {needs}, got {text!r}")
-        return int(text)
-
-    return parse
-
-
-def _directory(text: str) -> Path:
-    if not text:
-        raise argparse.ArgumentTypeError("needs a directory, got ''")
-    return Path(text).expanduser()

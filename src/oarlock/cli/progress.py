@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
+import time
 from collections.abc import Callable, Iterator
 
 from rich import progress as columns
 
 from oarlock.cli.terminal import console
+
+_SECONDS_BETWEEN_LINES = 30
 
 
 @contextlib.contextmanager
@@ -42,3 +46,50 @@ def training_progress(
 
     with bar if terminal.is_interactive else contextlib.nullcontext():
         yield report
+
+
+@contextlib.contextmanager
+def timed_progress(done: int, steps: int, quiet: bool) -> Iterator[Callable[[str, bool], None]]:
+    """A function to call after each step, with a status and whether that deserves a lasting line.
+
+    Both a terminal's bar and a log's lines tell the time left.
+    """
+    terminal = console(stderr=True)
+    terminal.quiet = quiet
+    bar = columns.Progress(
+        columns.TextColumn("{task.description}", markup=False),
+        columns.BarColumn(),
+        columns.TaskProgressColumn(),
+        columns.TextColumn("{task.fields[left]}"),
+        console=terminal,
+        redirect_stdout=False,
+        transient=True,
+    )
+    task = bar.add_task("starting", total=steps, completed=done, left="")
+    taken = 0
+    began = printed = time.monotonic()
+
+    def show(status: str, is_lasting: bool) -> None:
+        nonlocal taken, began, printed
+        now, taken = time.monotonic(), taken + 1
+        seconds = (now - began) / max(taken - 1, 1) * (steps - done - taken)
+        left = f"{datetime.timedelta(seconds=round(seconds))} left"
+        if taken == 1:  # It compiled the kernels, so it says little about the others.
+            began, left = now, ""
+        bar.update(task, advance=1, left=left, description="" if is_lasting else status)
+        if is_lasting or (not terminal.is_interactive and now - printed > _SECONDS_BETWEEN_LINES):
+            terminal.print(f"{status}  {left}".rstrip())
+            printed = now
+
+    with bar if terminal.is_interactive else contextlib.nullcontext():
+        yield show
+
+
+@contextlib.contextmanager
+def counting(what: str, total: int, quiet: bool) -> Iterator[Callable[[], None]]:
+    """A function to call after each item of work, for a bar that only a terminal gets."""
+    terminal = console(stderr=True)
+    bar = columns.Progress(console=terminal, redirect_stdout=False, transient=True)
+    task = bar.add_task(what, total=total)
+    with bar if terminal.is_interactive and not quiet else contextlib.nullcontext():
+        yield lambda: bar.advance(task)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from oarlock import jit, nn, optimizer
 from oarlock.autograd import no_grad
 from oarlock.cli import digits, launch, run_directory
 from oarlock.cli.errors import CommandError
+from oarlock.cli.pictures.settings import as_flags
 from oarlock.cli.progress import training_progress
 from oarlock.cli.small_resnet import SmallResNet
 from oarlock.distributed import DataParallel
@@ -15,13 +17,30 @@ from oarlock.foundation import job, random
 from oarlock.io import DataLoader, TensorDataset
 from oarlock.nn.layer import Layer
 
+_EPOCHS = 15
 _WIDTH = 32
 _BATCH_SIZE = 32
 _LEARNING_RATE = 0.05
 _WEIGHT_DECAY = 5e-4
 
 
-def main(epochs: int, seed: int, out: Path | None, eager: bool, ranks: int) -> None:
+def main(out: Path | None, resume: bool, workers: int | None, **options: Any) -> None:
+    """Train on the user's pictures, or else on the digits. An option that is None was not given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if resume or "data" in given:
+        from oarlock.cli.pictures import training
+
+        training.main(out, resume, workers, given)
+        return
+    shared = {name: given.pop(name) for name in ("epochs", "seed", "eager", "ranks") & given.keys()}
+    if flags := as_flags({**given, "workers": workers}):
+        raise CommandError(f"{flags[0]} needs pictures, as in `oarlock train FOLDER`", status=2)
+    _train_on_digits(out, **shared)
+
+
+def _train_on_digits(
+    out: Path | None, epochs: int = _EPOCHS, seed: int = 0, eager: bool = False, ranks: int = 1
+) -> None:
     """Train on the digits, print the accuracy on the held-out ones, and save the run."""
     if ranks > 1 and job.size() == 1:
         if ranks > _BATCH_SIZE // 2:

@@ -1,0 +1,1 @@
+"""Training a classifier on the user's own pictures."""
