@@ -91,7 +91,7 @@ def drawable(classes: tuple[str, ...]) -> tuple[list[str], list[str]]:
         if not lacking:
             break
         with contextlib.suppress(OSError, RuntimeError, ValueError):
-            path = font_manager.findfont(font_manager.FontProperties([family]))
+            path = font_manager.findfont(font_manager.FontProperties(family=[family]))
             if covered := lacking & font_manager.get_font(path).get_charmap().keys():
                 fonts.append(family)
                 lacking -= covered
