@@ -12,12 +12,15 @@ from oarlock.foundation.errors import wrong_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Our own code that reads the attributes of layers, or calls users' functions.
+# Our own code that reads the attributes of objects that outlive a call, or calls users' functions.
 _OWN_CONVERTED = (
+    "oarlock.amp.scaling",
     "oarlock.autograd.grad_mode",
     "oarlock.distributed.data_parallel",
+    "oarlock.distribution",
     "oarlock.incubate.nn",
     "oarlock.incubate.operators",
+    "oarlock.metric",
     "oarlock.nn.functional.margin_losses",
     "oarlock.nn.hooks",
     "oarlock.nn.layer",
@@ -26,6 +29,7 @@ _OWN_CONVERTED = (
     "oarlock.nn.layer_saving",
     "oarlock.nn.layers",
     "oarlock.nn.utils.reparametrizing",
+    "oarlock.optimizer.schedules.base",
     "oarlock.vision.models",
     "oarlock.vision.ops.conv_block",
     "oarlock.vision.ops.layers",
