@@ -33,7 +33,7 @@ class DataParallel(Layer):
     def __init__(
         self,
         layers: Layer,
-        strategy: None = None,
+        strategy: Group | None = None,
         comm_buffer_size: float = 25,
         last_comm_buffer_size: float = 1,
         find_unused_parameters: bool = False,
@@ -41,8 +41,9 @@ class DataParallel(Layer):
     ) -> None:
         if not isinstance(layers, Layer):
             raise wrong_type(_OP, "a Layer", type(layers).__name__)
-        if strategy is not None:
-            raise unsupported(_OP, "a strategy")
+        # Older programs pass what `init_parallel_env` returned, which says only what is known.
+        if strategy is not None and not (isinstance(strategy, Group) and strategy.id == 0):
+            raise unsupported(_OP, "a strategy other than the result of init_parallel_env")
         sizes = [number(_OP, "a buffer size", s) for s in (last_comm_buffer_size, comm_buffer_size)]
         if not min(sizes) >= 0:
             raise invalid(_OP, "buffer sizes that are not negative", sizes)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import ref
 
 import numpy as np
@@ -83,16 +83,24 @@ class Averaging:
             bucket.deliver(transfer.wait(), chosen)
 
 
+class Replica(Protocol):
+    def channel(self) -> Channel: ...
+
+    def slots(self) -> list[Slot]: ...
+
+    def count_updates(self) -> int: ...
+
+
 class Reducer:
     """Runs an `Averaging` in each backward pass that follows a forward of its model."""
 
-    def __init__(
-        self, channel: Channel, slots: Callable[[], list[Slot]], bucket_bytes: tuple[float, float]
-    ) -> None:
+    def __init__(self, replica: Replica, bucket_bytes: tuple[float, float]) -> None:
         self.order = next(_serial_numbers)
         self.pauses = 0
-        self._channel, self._current_slots, self._bucket_bytes = channel, slots, bucket_bytes
+        self._replica, self._bucket_bytes = replica, bucket_bytes
         self._follows_forward = self._is_in_a_graph = False
+        # The parameters' updates by the end of the latest pass, if no forward has come since.
+        self._updates: int | None = None
         self._slots: list[Slot] = []
         self._buckets: list[Bucket] = []
         self._averaging: Averaging | None = None
@@ -104,7 +112,7 @@ class Reducer:
             # A graph will repeat the forward without telling, so every backward may follow one.
             self._is_in_a_graph = True
         elif current_mode().recording:
-            self._follows_forward = not self.pauses
+            self._follows_forward, self._updates = not self.pauses, None
 
     def watch_parameter(self, leaf: Leaf) -> None:
         leaf.watch().listeners.append(self._reach_parameter)
@@ -114,6 +122,10 @@ class Reducer:
         node.watch().listeners.append(lambda _: self._begin(is_due=True))
 
     def _reach_parameter(self, leaf: Node) -> None:
+        # One forward may have several backwards, and that of a gradient penalty or a side loss
+        # misses the outputs. So the forward counts until the parameters are updated.
+        if self._averaging is None and self._follows_forward and self._updates is not None:
+            self._follows_forward = self._updates == self._replica.count_updates()
         self._begin(self._follows_forward or self._is_in_a_graph)
         if self._averaging is not None:
             self._additions[leaf] += 1
@@ -128,10 +140,11 @@ class Reducer:
             )
         if self._averaging is not None or self.pauses or not is_due:
             return
-        if (slots := self._current_slots()) != self._slots:
+        channel = self._replica.channel()
+        if (slots := self._replica.slots()) != self._slots:
             self._slots, self._buckets = slots, fill_buckets(slots, *self._bucket_bytes)
             self._expected = Counter(slot.leaf for slot in slots)
-        self._averaging = Averaging(self._channel, self._buckets, "DataParallel's average")
+        self._averaging = Averaging(channel, self._buckets, "DataParallel's average")
         self._additions = Counter()
         pass_end.enlist(self)
 
@@ -141,4 +154,5 @@ class Reducer:
     def finish(self) -> None:
         assert self._averaging is not None
         self._averaging.finish()
-        self._expected, self._averaging, self._follows_forward = self._additions, None, False
+        self._expected, self._averaging = self._additions, None
+        self._updates = self._replica.count_updates()

@@ -220,6 +220,17 @@ def check_two_forwards_and_then_two_backwards():
             output.square().mean().backward()
 
     routed(plain, work=work)
+    routed(plain, work=lambda model, rank, step: work(model.forward, rank, step), steps=1)
+
+
+def check_parameters_frozen_between_forward_and_backward():
+    def work(model, rank, step):
+        output = model(batch(rank, step), rank, step)
+        model.parameters()[0].stop_gradient = True
+        output.square().mean().backward()
+        model.parameters()[0].stop_gradient = False
+
+    routed(plain, work=work, steps=1)
 
 
 def check_gradient_penalty():
@@ -227,7 +238,11 @@ def check_gradient_penalty():
         x = batch(rank, step)
         x.stop_gradient = False
         (slope,) = paddle.grad(output := model(x, rank, step), x, create_graph=True)
-        (output.mean() + slope.square().mean()).backward()
+        if step % 2:
+            (output.mean() + slope.square().mean()).backward()
+        else:  # The second pass does not go through the model's output.
+            output.mean().backward(retain_graph=True)
+            slope.square().mean().backward()
 
     routed(plain, work=work)
 
@@ -290,8 +305,9 @@ def check_wrapper_called_by_a_converted_function_or_through_forward():
 
 
 def check_one_rank_may_use_the_inner_model_alone():
-    model = paddle.DataParallel(layer := nn.Linear(4, 1))
+    model = paddle.DataParallel(layer := nn.Linear(4, 1), dist.init_parallel_env())
     model(paddle.ones([1, 4])).backward()
+    paddle.optimizer.Momentum(parameters=model.parameters()).step()
     if RANK == 0:
         layer(paddle.ones([1, 4])).backward()
     np.testing.assert_allclose(layer.bias.grad, [1 if RANK else 2], 1e-6)
@@ -320,7 +336,11 @@ def check_a_copy_and_a_thawed_parameter_are_averaged_too():
     layer.weight.stop_gradient = True
     model = paddle.DataParallel(layer)
     layer.weight.stop_gradient = False
-    for each in (model, copy.deepcopy(model)):
+    twin, evaluated = copy.deepcopy(model), copy.deepcopy(model)
+    evaluated.eval()
+    if RANK == 0:
+        evaluated(paddle.ones([1, 4]))
+    for each in (model, twin, evaluated):
         each(paddle.full([1, 4], RANK)).backward()
         held = each.parameters()[0].grad
         each(paddle.full([1, 4], RANK)).backward()
@@ -340,7 +360,7 @@ def check_buckets_leave_before_backward_ends():
         model = paddle.DataParallel(convert(Net(plain)), None, 1e-4, 1e-5)
         x, begun = batch(RANK, 0), []
         x.stop_gradient = False
-        channel = model._synchronizer.reducer._channel
+        channel = model._synchronizer.channel()
         model._layers.a.weight.register_hook(lambda _, c=channel, b=begun: b.append(c.collectives))
         model(x, RANK, 0).sum().backward()
         assert begun[0] > 0
