@@ -34,7 +34,7 @@ def wait_for_training(job, ranks=2):
     ("fault", "status", "message"),
     [
         ("raises", 1, "[rank 1] KeyError: 'bad sample'\noarlock launch: rank 1 failed"),
-        ("killed", 137, "rank 1 was killed by signal 9"),
+        ("killed", 137, "[rank 0] half a line\noarlock launch: rank 1 was killed by signal 9"),
         ("out_of_batches", 1, "rank 1 has exited, but rank 0 waits for it in DataParallel"),
         ("moves_on", 1, "run out of batches early?"),
         ("other_shape", 1, "rank 0: all_reduce(sum) of float32[2]; rank 1: all_reduce(sum) of"),

@@ -1,12 +1,15 @@
 """The ways to start a job."""
 
 import json
+import os
+import signal
 
 import pytest
 
 import oarlock as paddle
-from oarlock.backends.cpu.runtime.threads import usable_cores
+from oarlock.backends.cpu.runtime import threads
 from oarlock.cli import main
+from oarlock.distributed.launching import plan
 from oarlock.foundation import job
 
 
@@ -22,13 +25,16 @@ def test_paddles_launcher(python, write, tmp_path):
         *("--nproc_per_node", 2, "--log_dir", "logs", write("main.py", program), *words),
         OMP_NUM_THREADS="",
     )
-    lines = [f"{words} {max(1, usable_cores() // 2)} {str(rank) * 3000}" for rank in range(2)]
+    lines = [
+        f"{words} {max(1, threads.usable_cores() // 2)} {str(rank) * 3000}" for rank in range(2)
+    ]
     assert sorted(result.stdout.splitlines()) == [f"[rank {n}] {lines[n]}" for n in range(2)]
     assert (tmp_path / "logs" / "workerlog.1").read_text() == lines[1]
 
 
-def test_spawn_returns_results_and_raises_failures(python, write):
+def test_spawn_returns_results_raises_failures_and_passes_on_ctrl_c(python, write):
     program = """
+        import os, signal, time, traceback
         import paddle
         import paddle.distributed as dist
 
@@ -37,16 +43,27 @@ def test_spawn_returns_results_and_raises_failures(python, write):
             dist.all_reduce(x := paddle.to_tensor(dist.get_rank() + offset))
             return x.item() / (dist.get_rank() + offset - 1)
 
+        def interrupt(parent):
+            try:
+                os.kill(parent, signal.SIGINT)
+                time.sleep(600)
+            except KeyboardInterrupt:
+                print("saving")
+
         if __name__ == "__main__":
             job = dist.spawn(work, (2,), nprocs=2, join=False, backend="gloo")
             assert job.join()
             print([queue.get() for queue in job.return_queues])
-            dist.spawn(work, (0,), nprocs=2, backend="auto")
+            try:
+                dist.spawn(work, (0,), nprocs=2, backend="auto")
+            except RuntimeError:
+                traceback.print_exc()
+            dist.spawn(interrupt, (os.getpid(),), nprocs=1, join=False).join()
         """
     result = python("-m", "oarlock", "run", write("main.py", program), check=False)
-    assert result.stdout == "[5.0, 2.5]\n", result.stderr
+    assert result.stdout == "[5.0, 2.5]\n[rank 0] saving\n", result.stderr
     failure = result.stderr.partition("spawn: rank 1 failed with exit status 1")[2]
-    assert result.returncode == 1 and "ZeroDivisionError" in failure
+    assert result.returncode == -signal.SIGINT and "ZeroDivisionError" in failure
 
 
 def test_train_on_two_ranks(python, tmp_path):
@@ -90,6 +107,27 @@ def test_place_in_the_job(monkeypatch, variables, place):
         paddle.distributed.get_world_size(),
         job.local_size(),
     ) == place
+
+
+@pytest.mark.parametrize(("bound_to", "count"), [(32, 8), (16, 8), (8, 8), (2, 2)])
+def test_four_ranks_share_32_cores_however_they_are_bound(monkeypatch, bound_to, count):
+    def affinity(process):
+        return set(range(32 if process else bound_to))
+
+    monkeypatch.setattr(os, "sched_getaffinity", affinity, raising=False)
+    monkeypatch.setattr(threads, "usable_cores", lambda: bound_to)
+    monkeypatch.setenv("PADDLE_LOCAL_SIZE", "4")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert threads.thread_count.__wrapped__() == count
+
+
+def test_open_mpi_is_told_not_to_bind(monkeypatch, write):
+    mpiexec = write("mpiexec", "#!/bin/sh\necho 'mpirun (Open MPI) 5.0.11'")
+    mpiexec.chmod(0o755)
+    monkeypatch.setattr(plan, "_program", {"mpiexec": str(mpiexec)}.get)
+    assert "--bind-to none" in " ".join(plan.Plan(["x"], 2).launcher()[0])
+    with pytest.raises(ValueError, match="MPICH for --rsh"):
+        plan.Plan(["x"], 2, {"a": 2}, "rsh").launcher()
 
 
 def test_one_process_keeps_the_models_keys_and_saves_it(tmp_path):

@@ -15,6 +15,8 @@ if fault == "never_joins" and rank == 1:
     sys.exit()
 model = paddle.DataParallel(paddle.nn.Linear(4, 4))
 for step in itertools.count():
+    if step == 1 and fault == "killed" and rank == 0:
+        print("half a line", end="", file=sys.stderr)
     if step == 2:
         print("training", flush=True)
     if step == 2 and rank == 1:

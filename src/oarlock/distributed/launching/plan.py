@@ -7,6 +7,7 @@ import importlib.util
 import json
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from pathlib import Path
 from oarlock.backends.cpu.runtime.threads import usable_cores
 from oarlock.backends.mpi.library import INSTALL_ADVICE
 from oarlock.foundation import job
+from oarlock.foundation.errors import invalid
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 # Ranks on other hosts need these, whatever their launcher passes on.
@@ -43,6 +45,11 @@ class Plan:
         if mpiexec is None or importlib.util.find_spec("mpi4py") is None:
             raise ImportError(f"A job of {self.ranks} ranks needs MPI. {INSTALL_ADVICE}")
         words = [mpiexec, "-n", str(self.ranks)]
+        if local is None and _is_open_mpi(mpiexec):
+            if self.remote_shell is not None:
+                raise invalid("launch", "MPICH for --rsh", f"Open MPI's {mpiexec}")
+            # It would tie each rank to one core, and refuse more ranks than cores.
+            words += ["--bind-to", "none", "--oversubscribe"]
         if self.hosts:
             words += ["-host", ",".join(f"{name}:{count}" for name, count in self.hosts.items())]
         if self.remote_shell is not None:
@@ -63,6 +70,11 @@ class Plan:
         }
         encoded = base64.urlsafe_b64encode(json.dumps(settings).encode()).decode()
         return [sys.executable, "-I", "-S", str(_KEEPER), encoded]
+
+
+def _is_open_mpi(mpiexec: str) -> bool:
+    answer = subprocess.run([mpiexec, "--version"], stdin=subprocess.DEVNULL, capture_output=True)
+    return b"open-mpi" in answer.stdout or b"Open MPI" in answer.stdout
 
 
 def _program(name: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import pickle
 import queue
 import sys
@@ -97,8 +98,23 @@ class SpawnedJob:
             self._has_ended.set()
 
     def supervise_in_background(self, daemon: bool) -> None:
-        threading.Thread(target=self.supervise, daemon=daemon).start()
-        atexit.register(self._supervisor.kill)
+        def supervise() -> None:
+            with contextlib.suppress(KeyboardInterrupt):
+                self.supervise()
+
+        # Python would wait for any other kind of thread, even after Ctrl-C.
+        threading.Thread(target=supervise, daemon=True).start()
+        atexit.register(self._end_with_this_process, daemon)
+
+    def _end_with_this_process(self, daemon: bool) -> None:
+        try:
+            if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+                self._supervisor.interrupt()  # The terminal's signal does not reach the ranks.
+            elif daemon:
+                return
+            self._has_ended.wait()
+        finally:
+            self._supervisor.kill()
 
     def join(self, timeout: float | None = None) -> bool:
         """Whether the job has ended within `timeout` seconds. If it has failed, this raises."""

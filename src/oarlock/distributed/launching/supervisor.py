@@ -20,6 +20,8 @@ from oarlock.foundation import job
 
 # Seconds that ranks get to save their work after Ctrl-C, and that `mpiexec` gets to clean up.
 _GRACE, _CLEAN_UP = 10.0, 2.0
+# After a failure, the others' output is read until it pauses this long, or for this long in all.
+_PAUSE, _LAST_WORDS = 0.2, 1.0
 
 
 class Failure(NamedTuple):
@@ -54,12 +56,18 @@ class Supervisor:
             os.close(to_us)
         self._unparsed = b""
         self._is_open = True
+        self._is_interrupted = False
 
     def run(self) -> Failure | None:
         """None if every rank has succeeded. No process of the job outlives this call."""
         try:
             with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
                 while (failure := self._failure()) is None and self._is_running():
+                    if self._is_interrupted:
+                        raise KeyboardInterrupt
+                    self._read()
+                deadline = time.monotonic() + _LAST_WORDS
+                while failure and self._has_unread(_PAUSE) and time.monotonic() < deadline:
                     self._read()
             return failure or self._unexplained_end()
         except KeyboardInterrupt:
@@ -70,6 +78,8 @@ class Supervisor:
             raise
         finally:
             self._stop()
+            for rank in range(self._plan.ranks):
+                self._output.flush(rank)
 
     def _is_running(self) -> bool:
         return self._process.poll() is None or self._has_unread()
@@ -148,6 +158,10 @@ class Supervisor:
             self._process.wait()
             os.close(self._records)
             self._is_open = False
+
+    def interrupt(self) -> None:
+        """From another thread: end the job as Ctrl-C does."""
+        self._is_interrupted = True
 
     def kill(self) -> None:
         """From another thread: end the job now."""

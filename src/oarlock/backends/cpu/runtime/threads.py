@@ -30,13 +30,15 @@ def limit_threads(most: int) -> bool:
 
 
 def _share_of_cores() -> int:
-    """Ranks on one machine divide its cores, unless their launcher has bound each to its own."""
-    ranks = job.local_size()
+    """Ranks on one machine divide its cores, of which their launcher may have given each some."""
+    ranks, cores = job.local_size(), usable_cores()
+    shared = cores
     if ranks > 1 and hasattr(os, "sched_getaffinity"):
         with contextlib.suppress(OSError):
             if os.sched_getaffinity(0) != os.sched_getaffinity(os.getppid()):
-                ranks = 1
-    return max(1, usable_cores() // max(ranks, 1))
+                # Several ranks may be bound to the same cores, as Open MPI binds to a socket.
+                shared = len(os.sched_getaffinity(0) | os.sched_getaffinity(os.getppid()))
+    return max(1, min(cores, shared // max(ranks, 1)))
 
 
 def _requested() -> int | None:
