@@ -133,6 +133,7 @@ def test_results_of_units_are_made_again_when_the_backward_pass_reaches_them(mon
     block = Block(given=given)
 
     def function(x, weight, vector):
+        x = F.relu(block.branch(x, weight, vector) + block.branch(x, -weight, vector * 2))
         for _ in range(2):
             hidden = F.relu(block.branch(x, weight, vector))
             x = F.relu(block.branch(hidden, weight, vector) + x)
@@ -144,10 +145,10 @@ def test_results_of_units_are_made_again_when_the_backward_pass_reaches_them(mon
     program(inputs)[0].sum().backward()
     forward, backward = program.compiled_graphs()[:2]
     units = [step for step in forward.fused.instructions if step.op.name == "resnet_unit"]
-    assert [unit.results[0] in forward.fused.outputs for unit in units] == [False] * 3 + [True]
+    assert [unit.results[0] in forward.fused.outputs for unit in units] == [False] * 4 + [True]
     names = [step.op.name for step in backward.fused.instructions]
-    following = [b for a, b in itertools.pairwise(names) if a == "normalize_and_rectify"]
-    assert following == ["conv2d_weight_grad"] * 3
+    following = [b for a, b in itertools.pairwise(names) if a == "normalize_and_rectify" != b]
+    assert names.count("normalize_and_rectify") == 4 and following == ["conv2d_weight_grad"] * 3
 
 
 def test_a_value_with_another_use_is_not_absorbed():

@@ -17,6 +17,7 @@ from oarlock.ops.normalization import normalize_and_rectify
 
 # Elements below which the memory is not worth a launch.
 _LEAST_RECOMPUTED = 2**18
+_VECTORS = ("scale", "bias", "used_mean", "used_variance")
 
 
 def recomputations(graph: Graph, saved: Collection[Value]) -> dict[Value, Instruction]:
@@ -26,16 +27,17 @@ def recomputations(graph: Graph, saved: Collection[Value]) -> dict[Value, Instru
         if unit.op.name != "resnet_unit":
             continue
         named = dict(zip(unit.op.parameters, unit.arguments, strict=True))
-        out, (conv, mean, variance) = result_of(unit), unit.results[2:5]
-        is_large = out.dtype == FLOAT32 and math.prod(out.shape) >= _LEAST_RECOMPUTED
-        # A unit with a shortcut ends a chain of results that are made from one another.
-        if not is_large or not named["relu"] or named["filter_z"] is not None or out in outputs:
+        named.update(zip(unit.op.outputs, unit.results, strict=True))
+        out, axis = result_of(unit), 3 if named["channels_last"] else 1
+        size = math.prod(out.shape)
+        if out.dtype != FLOAT32 or size < _LEAST_RECOMPUTED or size == out.shape[axis]:
             continue
-        axis = 3 if named["channels_last"] else 1
-        if out in saved and conv in saved and math.prod(out.shape) > out.shape[axis]:
-            vectors = named["scale_x"], named["bias_x"], mean, variance
-            arguments = [conv, *vectors, named["z"], axis, named["epsilon"]]
-            steps[out] = Instruction(op, arguments, (out,))
+        if named["relu"] and out in saved and named["conv_x"] in saved and out not in outputs:
+            x, z = ([named[f"{name}_{side}"] for name in _VECTORS] for side in "xz")
+            residual = [named["conv_z"], z] if named["conv_z"] else [named["z"], []]
+            arguments = [named["conv_x"], x, *residual, axis, named["epsilon"]]
+            if None not in z or not named["conv_z"]:
+                steps[out] = Instruction(op, arguments, (out,))
     return steps
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.cpu import normalization as kernels
@@ -180,19 +181,20 @@ def batch_norm_grad(
 
 def _infer_normalize_and_rectify(
     x: Typed,
-    weight: Typed,
-    bias: Typed,
-    mean: Typed,
-    variance: Typed,
+    x_vectors: Sequence[Typed],
     z: Typed | None,
+    z_vectors: Sequence[Typed],
     axis: int,
     epsilon: float,
 ) -> TensorType:
     op = "normalize_and_rectify"
     require_axes(op, (axis,), x.ndim)
     dtype = shared_dtype(op, dtypes.FLOATING, x, z)
-    check_channel_vectors(op, x.shape[axis], dtype, weight, bias, None, None)
-    check_channel_vectors(op, x.shape[axis], dtypes.FLOAT64, None, None, mean, variance)
+    if len(x_vectors) != 4 or len(z_vectors) not in ((0,) if z is None else (0, 4)):
+        raise invalid(op, "four vectors for each normalisation", [len(x_vectors), len(z_vectors)])
+    for weight, bias, mean, variance in filter(None, (x_vectors, z_vectors)):
+        check_channel_vectors(op, x.shape[axis], dtype, weight, bias, None, None)
+        check_channel_vectors(op, x.shape[axis], dtypes.FLOAT64, None, None, mean, variance)
     if z is not None:
         require_shape(op, "a residual z", z, x.shape)
     return TensorType(x.shape, dtype)
@@ -201,15 +203,17 @@ def _infer_normalize_and_rectify(
 @primitive(infer=_infer_normalize_and_rectify, kernel=kernels.normalize_and_rectify, grads=None)
 def normalize_and_rectify(
     x: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    mean: Tensor,
-    variance: Tensor,
+    x_vectors: Sequence[Tensor],
     z: Tensor | None,
+    z_vectors: Sequence[Tensor],
     axis: int,
     epsilon: float,
 ) -> Tensor:
-    """`relu(BN(x) + z)` by float64 statistics: the last step of `resnet_unit`, bit for bit."""
+    """`relu(BN(x) + r)`: the last step of `resnet_unit`, bit for bit.
+
+    The vectors are a weight, a bias, and a float64 mean and variance. `r` is nothing, `z`, or
+    `BN(z)` if `z` has vectors.
+    """
 
 
 def _infer_moving_average(running: Typed, batch: Typed, momentum: float) -> TensorType:

@@ -61,6 +61,15 @@ def relu6_unit(x, weight, scale, bias, mean, variance, window, groups, channels_
     return np.clip(y, 0, 6), ..., conv, *statistics
 
 
+def normalize_and_rectify(x, x_vectors, z, z_vectors, axis, epsilon):
+    residual = batch_norm(z, *z_vectors, axis, epsilon)[0] if z_vectors else 0 if z is None else z
+    return np.maximum(batch_norm(x, *x_vectors, axis, epsilon)[0] + residual, 0)
+
+
+def vectors():
+    return [real(3), real(3), real(3), positive(3)]
+
+
 def branch(x, weight, running=False):
     channels = len(weight)
     statistics = (real(channels), positive(channels)) if running else (None, None)
@@ -141,12 +150,10 @@ ROWS = [
     ),
     Row(
         "normalize_and_rectify",
-        lambda x, weight, bias, mean, variance, z, axis, epsilon: np.maximum(
-            batch_norm(x, weight, bias, mean, variance, axis, epsilon)[0] + (0 if z is None else z),
-            0,
-        ),
-        (real(2, 3, 4), real(3), real(3), real(3), positive(3), None, 1, EPSILON),
-        (real(4, 3), real(3), real(3), real(3), positive(3), real(4, 3), 1, EPSILON),
+        normalize_and_rectify,
+        (real(2, 3, 4), vectors(), None, [], 1, EPSILON),
+        (real(4, 3), vectors(), real(4, 3), [], 1, EPSILON),
+        (real(4, 3), vectors(), real(4, 3), vectors(), 1, EPSILON),
         dtypes=(),
     ),
     Row(

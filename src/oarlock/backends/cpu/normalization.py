@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -109,21 +110,29 @@ def relu6_unit(
 
 
 @widening_halves
-@scripted
 def normalize_and_rectify(
     x: Array,
-    weight: Array,
-    bias: Array,
-    mean: Array,
-    variance: Array,
+    x_vectors: Sequence[Array],
     z: Array | None,
+    z_vectors: Sequence[Array],
     axis: int,
     epsilon: float,
 ) -> Array:
-    passes = _passes(x)
-    _, channel_map = _normalizing(passes, Moments(mean, variance), weight, bias, epsilon)
+    return _normalize_and_rectify(x, z, axis, epsilon, *x_vectors, *z_vectors)
+
+
+@scripted
+def _normalize_and_rectify(
+    x: Array, z: Array | None, axis: int, epsilon: float, *vectors: Array
+) -> Array:
+    def channel_map(weight: Array, bias: Array, *moments: Array) -> ChannelMap:
+        return _normalizing(_passes(x), Moments(*moments), weight, bias, epsilon)[1]
+
     residual = None if z is None else to_pixels(z, axis)
-    y, _ = passes.normalize(to_pixels(x, axis), channel_map, residual, None, RELU)
+    z_map = channel_map(*vectors[4:]) if vectors[4:] else None
+    y, _ = _passes(x).normalize(
+        to_pixels(x, axis), channel_map(*vectors[:4]), residual, z_map, RELU
+    )
     return from_pixels(y, x.shape, axis)
 
 
