@@ -1,6 +1,6 @@
 """Reuses large buffers. Fresh memory from the system costs a page fault for every page touched.
 
-Buffers are cut from a few large regions, each at the lowest place that fits, and freed neighbours
+Buffers are cut from a few large regions, each from the smallest gap that fits, and freed neighbours
 join. So memory that held a network's early layers can serve later ones of any other size.
 """
 
@@ -86,12 +86,12 @@ class Allocator:
     def _take(self, size: int) -> int:
         self._collect_returned()
         gaps = self._gaps
-        for index, (start, stop) in enumerate(gaps):  # noqa: B007
-            if stop - start >= size:
-                break
-        else:
+        # The last gap is the last resort, since it runs on into pages that were never touched.
+        fits = [(b - a, index) for index, (a, b) in enumerate(gaps[:-1]) if b - a >= size]
+        index = min(fits)[1] if fits else -1
+        if not gaps or gaps[index][1] - gaps[index][0] < size:
             self._add_region(size)
-            index, (start, stop) = -1, gaps[-1]
+        start, stop = gaps[index]
         if stop - start > size:
             gaps[index] = start + size, stop
         else:
