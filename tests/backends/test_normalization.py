@@ -5,8 +5,9 @@ import pytest
 
 from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap
 from oarlock.backends.cpu.native import normalization as native
+from oarlock.backends.cpu.normalization import batch_norm_grad
 from oarlock.backends.cpu.reference import normalization as reference
-from tests.backends.support import assert_close, normal, wide
+from tests.backends.support import assert_close, normal, stored_as, wide
 
 SHAPES = [(1, 1), (37, 21), (2500, 48), (300, 133)]
 
@@ -65,3 +66,17 @@ def test_backward_passes(any_target, ran, shape, relu):
         expected = reference.input_grad(wide(dy), mask, gain, x, through_moments, keep_masked)
         assert_close(dx, expected[0])
         np.testing.assert_array_equal(masked, expected[1])
+
+
+def test_row_major_images_take_their_gradient_where_they_lie(ran):
+    rng = np.random.default_rng(3)
+    (dy, x), weight = normal(rng, 2, 5, 7, 89, 91), normal(rng, 7)
+    x += 1000
+    statistics = wide(x).mean((0, 2, 3)), wide(x).var((0, 2, 3)), 1, 1e-5, True, False
+    actual = batch_norm_grad(dy, None, x, weight, *statistics)
+    assert ran() == {"elementwise"}
+    expected = batch_norm_grad(
+        wide(stored_as(dy, (0, 2, 3, 1))), None, wide(x), weight, *statistics
+    )
+    for mine, exact in zip(actual[:3], expected[:3], strict=True):
+        assert_close(mine, exact, 1e-6)

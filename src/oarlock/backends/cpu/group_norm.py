@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.backends.cpu.elementwise import map_kernel
+from oarlock.backends.cpu import deviations
+from oarlock.backends.cpu.channel_maps import ChannelMap
 from oarlock.backends.cpu.precision import widening_halves
-from oarlock.backends.cpu.reductions import mean_over, sums_of
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 
@@ -22,14 +22,12 @@ class _Channels:
         self.width = max(x.shape[axis] // groups, 1)
         self._grouped_shape = len(x), groups, x.shape[axis] // groups
         self._spread_shape = [1 if i in self.image_axes else n for i, n in enumerate(x.shape)]
-        self._dtype = x.dtype
 
     def grouped(self, spread: Array) -> Array:
         return spread.reshape(self._grouped_shape)
 
     def spread(self, grouped: Array) -> Array:
-        """Rounded to the dtype of `x`."""
-        numbers = np.empty(self._grouped_shape, self._dtype)
+        numbers = np.empty(self._grouped_shape)
         numbers[...] = grouped
         return numbers.reshape(self._spread_shape)
 
@@ -43,38 +41,16 @@ class _Channels:
         return means
 
 
-# Each rule first subtracts a pivot near the mean, so that a large mean costs no digits.
-def _deviations(x: Array, pivot: Array) -> tuple[Array, Array]:
-    deviation = x - pivot
-    return deviation, deviation * deviation
-
-
-def _gradient_terms(x: Array, pivot: Array, dy: Array) -> tuple[Array, Array]:
-    return dy, dy * (x - pivot)
-
-
-_normalize = map_kernel(lambda x, pivot, gain, shift: (x - pivot) * gain + shift)
-_input_grad = map_kernel(
-    lambda x, pivot, slope, shift, dy, gain: dy * gain + ((x - pivot) * slope + shift)
-)
-
-
 @widening_halves
 def group_norm(
     x: Array, weight: Array | None, bias: Array | None, groups: int, axis: int, epsilon: float
 ) -> tuple[Array, Array, Array]:
     channels = _Channels(x, groups, axis)
-    pivot = mean_over(x, channels.image_axes, True) if x.size else channels.spread(np.zeros(()))
-    sums = sums_of(_deviations, channels.image_axes, x, pivot)
-    offsets, squares = (channels.grouped(each) / channels.pixels for each in sums)
-    pivots = channels.grouped(pivot)
-    means = pivots + offsets
+    means, variances = map(channels.grouped, deviations.moments(x, channels.image_axes))
     center = channels.group_means(means)
-    variance = channels.group_means(squares - np.square(offsets) + np.square(means - center))
-    scale = 1 / np.sqrt(np.maximum(variance, 0) + epsilon)
-    gain = scale * channels.by_group(weight, 1.0)
-    shift = (pivots - center) * gain + channels.by_group(bias, 0.0)
-    return _normalize(x, pivot, channels.spread(gain), channels.spread(shift)), center, scale
+    scale = 1 / np.sqrt(channels.group_means(variances + np.square(means - center)) + epsilon)
+    terms = center, scale * channels.by_group(weight, 1.0), channels.by_group(bias, 0.0)
+    return deviations.normalize(x, ChannelMap(*map(channels.spread, terms))), center, scale
 
 
 @widening_halves
@@ -82,15 +58,12 @@ def group_norm_grad(
     dy: Array, x: Array, weight: Array | None, center: Array, scale: Array, axis: int
 ) -> tuple[Array, Array, Array]:
     channels = _Channels(x, center.shape[1], axis)
-    pivot = channels.spread(center)
-    offsets = channels.grouped(pivot) - center
-    terms = sums_of(_gradient_terms, channels.image_axes, x, pivot, dy)
-    sums, products = map(channels.grouped, terms)
-    products = products + offsets * sums
+    totals = deviations.gradient_sums(dy, x, channels.spread(center), channels.image_axes)
+    sums, products = map(channels.grouped, totals)
     gain = scale * channels.by_group(weight, 1.0)
     share = gain / -channels.pixels
     slope = channels.group_means(share * products) * np.square(scale)
-    shift = channels.group_means(share * sums) + offsets * slope
-    slope, shift, gain = map(channels.spread, (slope, shift, gain))
-    dx = _input_grad(x, pivot, slope, shift, dy, gain)
+    terms = center, slope, channels.group_means(share * sums)
+    through_moments = ChannelMap(*map(channels.spread, terms))
+    dx = deviations.input_grad(dy, channels.spread(gain), x, through_moments)
     return dx, (products * scale).sum(0).ravel(), sums.sum(0).ravel()

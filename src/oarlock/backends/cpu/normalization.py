@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu import deviations
 from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap, Moments
 from oarlock.backends.cpu.convolution import convolve
 from oarlock.backends.cpu.copies import row_major
@@ -19,6 +20,9 @@ from oarlock.backends.cpu.reference import normalization as reference
 from oarlock.backends.cpu.runtime.scripts import scripted
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import Window
+
+# From these sizes on, row-major images are better swept as they lie than made channels-last.
+_LEAST_PLANAR_SIZE, _LEAST_PLANE = 2**18, 64
 
 
 def _passes(x: Array) -> ModuleType:
@@ -157,8 +161,41 @@ def _branch(
 
 
 @widening_halves
-@scripted
 def batch_norm_grad(
+    dy: Array,
+    mask: Array | None,
+    x: Array,
+    weight: Array | None,
+    mean: Array,
+    variance: Array,
+    axis: int,
+    epsilon: float,
+    from_batch: bool,
+    keep_masked: bool,
+) -> tuple[Array, Array, Array, Array | None]:
+    is_planar = axis == 1 and x.flags.c_contiguous and dy.flags.c_contiguous
+    is_plain = mask is None and from_batch and not keep_masked
+    if is_planar and is_plain and x.size >= _LEAST_PLANAR_SIZE and x[0, 0].size >= _LEAST_PLANE:
+        return *_planar_grad(dy, x, weight, mean, variance, epsilon), None
+    return _pixels_grad(dy, mask, x, weight, mean, variance, axis, epsilon, from_batch, keep_masked)
+
+
+def _planar_grad(
+    dy: Array, x: Array, weight: Array | None, mean: Array, variance: Array, epsilon: float
+) -> tuple[Array, Array, Array]:
+    def spread(vector: Array) -> Array:
+        return vector.reshape(-1, *[1] * (x.ndim - 2))
+
+    totals = deviations.gradient_sums(dy, x, spread(mean), (0, *range(2, x.ndim)))
+    bias_grad, products = map(np.ravel, totals)
+    operands = variance, weight, bias_grad, products, float(epsilon), x.size // len(mean)
+    gain, weight_grad, slope, offset = reference.for_channels(_gradient_terms, 4, *operands)
+    through_moments = ChannelMap(*map(spread, (mean, slope, offset)))
+    return deviations.input_grad(dy, spread(gain), x, through_moments), weight_grad, bias_grad
+
+
+@scripted
+def _pixels_grad(
     dy: Array,
     mask: Array | None,
     x: Array,
