@@ -188,6 +188,14 @@ def follow(path: Path, array: Any) -> Any:
     return array
 
 
+def counts_as_row_major(tensor: Tensor) -> bool:
+    """Whether the tensor is no view, which is far quicker to find than its `logical_strides`."""
+    if (alias := tensor._alias) is None:
+        return True
+    alias.family.strides_mattered = True
+    return alias.route is None
+
+
 def logical_strides(tensor: Tensor) -> Shape:
     """The strides, in elements, that the tensor would have if its root were row-major."""
     route = None

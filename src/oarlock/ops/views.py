@@ -14,7 +14,14 @@ from oarlock.core.patches import Patch
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
-from oarlock.core.views import Path, Step, follow, logical_strides, row_major_strides
+from oarlock.core.views import (
+    Path,
+    Step,
+    counts_as_row_major,
+    follow,
+    logical_strides,
+    row_major_strides,
+)
 from oarlock.foundation import dtypes
 from oarlock.foundation.assumptions import assuming_distinct
 from oarlock.foundation.dims import Shape, largest, smallest
@@ -76,7 +83,7 @@ def reshape(x: Tensor, shape: Shape) -> Tensor:
 
 def reshaped(x: Tensor, shape: Shape) -> Tensor:
     """`x` in another shape: a view where Paddle gives one, and otherwise a copy."""
-    if x._alias is None:
+    if counts_as_row_major(x):
         return reshape(x, shape)
     old, strides = x._data.shape, logical_strides(x)
     if _reshaped_strides(old, strides, shape) is not None:
