@@ -57,7 +57,7 @@ def test_other_rules_stay_with_numpy(ran, rule):
 def test_conditions_go_in_and_come_out(any_target, ran):
     rng = np.random.default_rng(6)
     for x, y in zip(operands(rng), [*operands(rng)][1:5], strict=False):
-        is_above = map_kernel(np.greater, 2)(x, y)
+        is_above = map_kernel(lambda x, y: x > y, 2)(x, y)
         np.testing.assert_array_equal(is_above, x > y, strict=True)
         for condition in (is_above, is_above.copy("C"), is_above[0, :, :1]):
             chosen = map_kernel(np.where)(condition, x, y)
@@ -74,7 +74,8 @@ def test_approximations_serve_only_large_arrays(ran):
 
 
 @pytest.mark.parametrize("axis", range(4))
-def test_concatenation_follows_the_largest_part(ran, axis):
+def test_concatenation_follows_the_largest_part(ran, monkeypatch, axis):
+    monkeypatch.setattr(copies, "HUGE", copies.LARGE)
     x = normal(np.random.default_rng(8), *SHAPE)
     parts = [x, stored_as(-x, (0, 2, 3, 1)), x.take([], axis), x.take([1], axis)]
     joined = copies.concatenate(parts, axis)

@@ -37,19 +37,21 @@ def test_any_dense_layout_agrees_with_numpy(order, index_shapes):
         ((50, 83), (1, 0), [(700,)]),
         ((9, 5, 16, 3), (1, 0, 2, 3), [(150,)]),
         ((9, 5, 16, 3), (3, 1, 0, 2), [(50, 1), (15,)]),
+        ((100,), (0,), [(40_001,)]),
         ((3, 40_001), (0, 1), [()]),
         ((7, 100), (1, 0), [(7, 1), (7, 5001)]),
         ((7, 3, 9), (0, 1, 2), [(5, 1, 2051), (), (4, 1)]),
     ],
 )
-def test_generated_loops_give_numpys_bits(any_target, ran, shape, order, index_shapes):
+def test_generated_loops_give_numpys_bits(any_target, ran, monkeypatch, shape, order, index_shapes):
+    monkeypatch.setattr(picking, "HUGE", 1)
     rng = np.random.default_rng(1)
     x = stored_as(normal(rng, *shape), order)
     pairs = zip(shape, index_shapes, strict=False)
     indices = tuple(np.asarray(rng.integers(-n, n, each, np.int8)) for n, each in pairs)
     taken = picking.take(x, indices)
     np.testing.assert_array_equal(taken, x[indices], strict=True)
-    are_elements = len(indices) == x.ndim
+    are_elements = len(indices) == x.ndim > 1
     assert ran() == {"elements" if are_elements else "gather"}
     for value in (taken, normal(rng, *taken.shape), x[(0,) * len(indices) + (...,)]):
         expected = x.copy()

@@ -6,7 +6,7 @@ import pytest
 from oarlock.backends.cpu import group_norm, reductions
 from tests.backends.support import assert_close, normal, stored_as, wide
 
-SHAPE = (9, 37, 1, 11, 19)
+SHAPE = (18, 37, 1, 11, 19)
 AXES = [(0,), (1,), (4,), (1, 2), (3, 4), (0, 3), (0, 2, 3, 4), (0, 1, 2, 3, 4)]
 
 
@@ -52,7 +52,7 @@ def test_long_sums_do_not_drift(rows):
 @pytest.mark.parametrize("mean", [0, 1000])
 def test_group_norm_keeps_its_digits(ran, order, mean):
     rng = np.random.default_rng(2)
-    x, dy = stored_as(normal(rng, 3, 18, 35, 37) + mean, order), normal(rng, 3, 18, 35, 37)
+    x, dy = stored_as(normal(rng, 3, 18, 67, 37) + mean, order), normal(rng, 3, 18, 67, 37)
     weight, bias = normal(rng, 2, 18)
 
     def results(dy, x, weight, bias):

@@ -35,12 +35,7 @@ class FusedRule:
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         is_plain = not mode.recording and mode.interceptor is None
         if is_plain and all(x._data.dtype == FLOAT32 for x in tensors):
-            key = tuple(each for each in arguments if not isinstance(each, Tensor))
-            scalar = self._versions.get(key, self)
-            if scalar is self:
-                if len(self._versions) >= _MOST_VERSIONS:
-                    self._versions.clear()
-                scalar = self._versions[key] = _composed(self._traced(arguments, tensors))
+            scalar = self._version(arguments, tensors)
             if scalar is not None and (result := self._run(scalar, tensors)) is not None:
                 return wrap(result)
         return self._rule(*arguments)
@@ -48,6 +43,14 @@ class FusedRule:
     @probed(Activity.OP)
     def _run(self, scalar: ScalarRule, tensors: list[Tensor]) -> Any:
         return try_map(scalar, [x._data for x in tensors])
+
+    def _version(self, arguments: tuple[Any, ...], tensors: list[Tensor]) -> ScalarRule | None:
+        key = tuple(each for each in arguments if not isinstance(each, Tensor))
+        if key not in self._versions:
+            if len(self._versions) >= _MOST_VERSIONS:
+                self._versions.clear()
+            self._versions[key] = _composed(self._traced(arguments, tensors))
+        return self._versions.get(key)
 
     def _traced(self, arguments: tuple[Any, ...], tensors: list[Tensor]) -> Graph:
         def call(*traced: Tensor) -> list[Tensor]:

@@ -27,7 +27,7 @@ def _infer_embedding(table: Typed, ids: Typed, padding: int | None) -> TensorTyp
 def _embedding_kernel(table: Array, ids: Array, padding: int | None) -> Array:
     require_below("embedding", "ids", ids, len(table))
     flat = ids.reshape(-1)
-    is_large = ids.size * table.shape[1] >= copies.LARGE
+    is_large = ids.size * table.shape[1] >= copies.HUGE
     rows: Array = picking.take(table, [flat]) if is_large else table[flat]
     if padding is not None:
         rows[flat == padding] = 0

@@ -37,6 +37,9 @@ def _taken_shape(op: str, shape: Shape, indices: Sequence[Typed]) -> Shape:
 
 def checked_index(op: str, shape: Shape, indices: Sequence[Array]) -> tuple[Array, ...]:
     for index, size in zip(indices, shape, strict=False):
+        # As unsigned numbers the negative ones are the largest, so one pass clears most indices.
+        if index.dtype is dtypes.INT64 and index.view(np.uint64).max(initial=0) < size:
+            continue
         for extreme in (int(index.min()), int(index.max())) if index.size else ():
             if not -size <= extreme < size:
                 raise out_of_range(op, f"indices within an axis of size {size}", extreme)

@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from oarlock.backends.cpu.copies import LARGE
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, Fusion, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
-from oarlock.foundation.dtypes import FLOATING, HALF, INTEGER, NUMERIC, Array, NumpyDType
+from oarlock.foundation.dtypes import FLOAT32, FLOATING, INTEGER, NUMERIC, Array
 from oarlock.foundation.errors import invalid
 from oarlock.ops.comparison import where
 from oarlock.ops.elementwise import elementwise
@@ -57,16 +58,20 @@ _any_power_kernel = map_kernel(np.power, 2)
 
 
 @functools.lru_cache(maxsize=256)
-def _power_kernel(exponent: float, dtype: NumpyDType) -> Callable[[Array], Array]:
+def _power_kernel(exponent: float) -> Callable[[Array], Array]:
     """A loop can raise only to a power that is part of its rule."""
-    if dtype in HALF:
-        return lambda x: _any_power_kernel(x, np.array(exponent, dtype))
     return map_kernel(lambda x: np.power(x, exponent), 1)
+
+
+def _fixed_power_kernel(x: Array, exponent: float) -> Array:
+    if x.size >= LARGE and x.dtype == FLOAT32:
+        return _power_kernel(float(exponent))(x)
+    return _any_power_kernel(x, np.array(exponent, x.dtype))
 
 
 @primitive(
     infer=_infer_fixed_power,
-    kernel=lambda x, exponent: _power_kernel(float(exponent), x.dtype)(x),
+    kernel=_fixed_power_kernel,
     grads={"x": _fixed_power_grad},
     fusion=Fusion.ELEMENTWISE,
     scalar=np.power,

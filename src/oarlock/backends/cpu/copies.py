@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
 # Elements from which a generated loop repays the cost of launching it.
 LARGE = 2**15
+# The same, for work that NumPy does at the speed of memory, and that takes longer to plan.
+HUGE = 2**17
 
 
 def _unchanged(x: Array) -> Array:
@@ -88,13 +91,15 @@ def row_major(x: Array) -> Array:
 
 def full(shape: Shape, value: Array) -> Array:
     """An array in which every element is the 0-d `value`."""
+    if math.prod(shape) < HUGE:
+        return np.full(shape, value)
     result = empty(shape, value.dtype)
     copy_into(result, value)
     return result
 
 
 def concatenate(parts: Sequence[Array], axis: int) -> Array:
-    if parts[0].size < LARGE > parts[-1].size or parts[0].dtype != FLOAT32:
+    if parts[0].size < HUGE > parts[-1].size or parts[0].dtype != FLOAT32:
         return np.concatenate(parts, axis)
     model, length = max(parts, key=layout_priority), sum(x.shape[axis] for x in parts)
     if model.shape[axis] == 1 and not model.flags.c_contiguous:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock.backends.cpu.copies import LARGE, copy_into, empty_like, layout_priority
 from oarlock.backends.cpu.native import elementwise as native
+from oarlock.backends.cpu.native.formula import COMPARISONS
 from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.kernel import Launch
 from oarlock.backends.cpu.runtime.target import current_target
@@ -18,12 +19,20 @@ from oarlock.foundation.scalar import ScalarRule
 
 # NumPy makes a pass for each function in a rule, so with several a loop pays off sooner.
 _LARGE_FOR_COMPOUND_RULES = 2**13
+# These write so little that only threads beat NumPy.
+_LARGE_FOR_COMPARISONS = 2**19
 _MOST_LAUNCHES = 1024
+
+
+def _least_size_for_a_loop(rule: ScalarRule) -> int:
+    if not isinstance(rule, np.ufunc):
+        return _LARGE_FOR_COMPOUND_RULES
+    return _LARGE_FOR_COMPARISONS if rule.__name__ in COMPARISONS else LARGE
 
 
 def map_kernel(rule: ScalarRule, arity: int | None = None) -> Callable[..., Array]:
     """A kernel that applies `rule` to broadcast arrays. `arity` makes small calls cheaper."""
-    large = LARGE if isinstance(rule, np.ufunc) else _LARGE_FOR_COMPOUND_RULES
+    large = _least_size_for_a_loop(rule)
 
     def general(*arrays: Array) -> Any:
         dtype = arrays[-1].dtype

@@ -18,7 +18,7 @@ _LOW_HALF = 2**32 - 1
 _LEAST_LENGTH_PER_LEADER = 32
 # A loop finds the extremes of neighbouring columns at once. Short rows are turned into columns.
 _FEWEST_COLUMNS = 4
-_LONGEST_TURNED = 32
+_LONGEST_TURNED = 31
 
 
 def comparable(x: Array) -> Array:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.copies import LARGE, row_major
+from oarlock.backends.cpu.copies import HUGE, LARGE, row_major
 from oarlock.backends.cpu.native import element_picking, row_picking
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, Array
+from oarlock.foundation.dtypes import FLOAT32, INT64, Array
 
 # Picked elements from which that repays its fixed cost.
 MANY = 2048
@@ -58,21 +58,22 @@ class _Rows(NamedTuple):
     places: list[int]
 
 
-def _as_rows(x: Array, indices: Sequence[Array], order: list[int] | None) -> _Rows | None:
-    """If a generated loop is worth it, and the indexed axes are neighbours in memory."""
+def _as_rows(x: Array, indices: Sequence[Array], order: list[int], least: int) -> _Rows | None:
+    """If the `least` elements are picked, and the indexed axes are neighbours in memory."""
     count = len(indices)
-    if order is None or x.dtype != FLOAT32 or not x.flags.aligned or count == x.ndim > 1:
+    if x.dtype != FLOAT32 or not x.flags.aligned or count == x.ndim > 1:
         return None
     first = min(map(order.index, range(count)))
     outer, indexed, inner = order[:first], order[first : first + count], order[first + count :]
     shape = np.broadcast(*indices).shape
     before, after = ([x.shape[axis] for axis in axes] for axes in (outer, inner))
-    if max(indexed) >= count or math.prod([*before, *shape, *after]) < LARGE:
+    if max(indexed) >= count or math.prod([*before, *shape, *after]) < least:
         return None
-    # Negative indices count back.
-    picks = np.ravel_multi_index(
-        [indices[axis] for axis in indexed], [x.shape[axis] for axis in indexed], mode="wrap"
-    )
+    if count == 1:
+        picks = np.require(indices[0], INT64, "A")
+    else:
+        sizes = [x.shape[axis] for axis in indexed]
+        picks = np.ravel_multi_index([indices[axis] for axis in indexed], sizes, mode="wrap")
     moved = len(shape) - count
     return _Rows(
         x.transpose(order).reshape(math.prod(before), -1, math.prod(after)),
@@ -84,7 +85,7 @@ def _as_rows(x: Array, indices: Sequence[Array], order: list[int] | None) -> _Ro
 
 def _element_shape(x: Array, indices: Sequence[Array]) -> Shape | None:
     """That of the picks, if a generated loop is worth it and they are single elements."""
-    if len(indices) != x.ndim or x.dtype != FLOAT32 or not x.flags.aligned:
+    if not len(indices) == x.ndim > 1 or x.dtype != FLOAT32 or not x.flags.aligned:
         return None
     picks = np.broadcast(*indices)
     return picks.shape if picks.size >= LARGE else None
@@ -93,7 +94,7 @@ def _element_shape(x: Array, indices: Sequence[Array]) -> Shape | None:
 def take(x: Array, indices: Sequence[Array]) -> Array:
     """A copy of `x[*indices]`."""
     order = _memory_order(x, indices)
-    if (rows := _as_rows(x, indices, order)) is not None:
+    if order is not None and (rows := _as_rows(x, indices, order, 2 * HUGE)) is not None:
         taken = row_picking.gather(rows.stacked, rows.picks).reshape(rows.stored_shape)
         return taken.transpose(sorted(range(taken.ndim), key=rows.places.__getitem__))
     if order is not None and (shape := _element_shape(x, indices)) is not None:
@@ -129,7 +130,7 @@ def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -
 def _try_adding(x: Array, indices: Sequence[Array], value: Array, order: list[int]) -> bool:
     if value.dtype != FLOAT32 or not value.flags.aligned or np.may_share_memory(x, value):
         return False
-    if (rows := _as_rows(x, indices, order)) is not None:
+    if (rows := _as_rows(x, indices, order, LARGE)) is not None:
         values = np.broadcast_to(value, np.broadcast(*indices).shape + x.shape[len(indices) :])
         row_picking.scatter_add(rows.stacked, rows.picks, row_major(values.transpose(rows.places)))
         return True

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.cpu.copies import HUGE
 from oarlock.backends.cpu.fused import FusedKernel, Reduced
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
@@ -16,10 +17,8 @@ from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array, NumpyDType
 from oarlock.foundation.promotion import widest
 from oarlock.foundation.scalar import ScalarRule, averaging, expressions
 
-# Elements from which a generated loop beats NumPy in any layout.
-LARGE = 2**16
-# With fewer terms to a total, the loop's partial totals cost more than it saves.
-_FEWEST_TERMS = 8
+# NumPy adds a few whole rows faster, since it needs no partial totals.
+_FEWEST_ROWS = 16
 # So many numbers may be added one after another in their own precision.
 _MOST_NARROW_TERMS = 1024
 
@@ -30,12 +29,12 @@ def in_double(dtype: NumpyDType) -> NumpyDType:
 
 
 def sum_over(x: Any, axes: tuple[int, ...], keepdim: bool) -> Any:
-    if x.size >= LARGE and _suits_loop(x, axes):
+    if x.size >= HUGE and _suits_loop(x, axes):
         return _looped(np.add, x, axes, keepdim)
     dtype = x.dtype
     if dtype in dtypes.HALF or (x.size > _MOST_NARROW_TERMS and _would_drift(x, axes)):
-        return np.add.reduce(x, axes, in_double(dtype), None, keepdim).astype(dtype, copy=False)
-    return np.add.reduce(x, axes, dtype, None, keepdim)
+        return x.sum(axes, in_double(dtype), keepdims=keepdim).astype(dtype, copy=False)
+    return x.sum(axes, dtype, keepdims=keepdim)
 
 
 def sum_along(x: Array, axis: int) -> Array:
@@ -45,18 +44,18 @@ def sum_along(x: Array, axis: int) -> Array:
 
 
 def mean_over(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
-    if x.size >= LARGE and _suits_loop(x, axes):
+    if x.size >= HUGE and _suits_loop(x, axes):
         return _looped(averaging, x, axes, keepdim)
     # A sum, or a count, can overflow a half where the mean would not.
     total = sum_over(x.astype(FLOAT32) if x.dtype in dtypes.HALF else x, axes, keepdim)
     return (total / _terms(x, axes)).astype(x.dtype, copy=False)
 
 
-def extreme_over(choose: np.ufunc, x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
+def extreme_over(choose: Any, x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
     """`choose` is `np.maximum` or `np.minimum`."""
-    if x.size >= LARGE and _suits_loop(x, axes):
+    if x.size >= HUGE and _suits_loop(x, axes):
         return _looped(choose, x, axes, keepdim)
-    return choose.reduce(x, axes, None, None, keepdim)
+    return choose.reduce(x, axes, keepdims=keepdim)
 
 
 def sums_of(rule: ScalarRule, axes: tuple[int, ...], x: Array, *others: Array) -> Sequence[Array]:
@@ -64,11 +63,11 @@ def sums_of(rule: ScalarRule, axes: tuple[int, ...], x: Array, *others: Array) -
 
     The others have the dtype of `x`, and broadcast to its shape.
     """
-    if x.size >= LARGE and _suits_loop(x, axes):
+    if x.size >= HUGE and _suits_loop(x, axes):
         kernel = _kernel(rule, 1 + len(others), np.add, x.shape, axes, True, FLOAT64)
         totals: Sequence[Array] = kernel(x, *others)
         return totals
-    return [np.add.reduce(term, axes, FLOAT64, None, True) for term in rule(x, *others)]
+    return [term.sum(axes, FLOAT64, keepdims=True) for term in rule(x, *others)]
 
 
 def _terms(x: Array, axes: tuple[int, ...]) -> int:
@@ -85,7 +84,10 @@ def _would_drift(x: Array, axes: tuple[int, ...]) -> bool:
 
 
 def _suits_loop(x: Array, axes: tuple[int, ...]) -> bool:
-    return bool(x.dtype == FLOAT32 and x.flags.aligned) and _terms(x, axes) >= _FEWEST_TERMS
+    if x.dtype != FLOAT32 or not x.flags.aligned:
+        return False
+    is_along_memory = any(x.strides[axis] == x.itemsize and x.shape[axis] > 1 for axis in axes)
+    return is_along_memory or _terms(x, axes) >= _FEWEST_ROWS
 
 
 def _looped(reducer: ScalarRule, x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:

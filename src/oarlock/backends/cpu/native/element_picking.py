@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.backends.cpu.native.strided import broadcast_strides
 from oarlock.backends.cpu.native.tiling import Sizes, Tiling, lines, plan_tiles
 from oarlock.backends.cpu.runtime.allocator import empty
-from oarlock.backends.cpu.runtime.builder import Builder, Pointer
+from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
@@ -36,8 +36,10 @@ def _launch(x: Array, indices: Sequence[Array], picked: Array, shape: Shape, add
     tiling = plan_tiles(shape, tuple(reversed(range(len(shape)))), strides)
     tiling = _as_one_task(tiling) if adds else tiling
     axes = [[size, stride // x.itemsize] for size, stride in zip(x.shape, x.strides, strict=True)]
-    steps = list(tiling.steps)
-    _elements(tiling.tasks, tiling.sizes, tiling.table, steps, arrays, axes, x, adds=adds)
+    steps, moving = list(tiling.steps), tuple(map(bool, tiling.steps[1:]))
+    _elements(
+        tiling.tasks, tiling.sizes, tiling.table, steps, arrays, axes, x, moving=moving, adds=adds
+    )
 
 
 def _as_one_task(tiling: Tiling) -> Tiling:
@@ -57,19 +59,25 @@ def _elements(
     table: Pointer,
     steps: Shape,
     arrays: list[Pointer],
-    axes: list[Shape],
+    axes: list[list[Value]],
     x: Pointer,
     *,
+    moving: tuple[bool, ...],
     adds: bool,
 ) -> None:
-    with lines(b, task, sizes, table, arrays, steps) as line, b.loop(0, line.length) as position:
-        picked, *indices = (
-            start + position * step for start, step in zip(line.starts, steps, strict=True)
-        )
-        element = x
-        for index, (size, stride) in zip(indices, axes, strict=True):
-            element += b.select(index[0] < 0, index[0] + size, index[0]) * stride
-        if adds:
-            element[0] += picked[0]
-        else:
-            picked[0] = element[0]
+    """`moving` tells which indices change along a line. The others are read once for it."""
+    with lines(b, task, sizes, table, arrays, steps) as line:
+
+        def offset(axis: int, position: Index) -> Value:
+            index = line.starts[1 + axis][position * steps[1 + axis]]
+            size, stride = axes[axis]
+            return (index + (size & (index >> 63))) * stride
+
+        origin = x + sum(offset(axis, 0) for axis, moves in enumerate(moving) if not moves)
+        with b.loop(0, line.length) as position:
+            shifts = (offset(axis, position) for axis, moves in enumerate(moving) if moves)
+            element, picked = origin + sum(shifts), line.starts[0] + position * steps[0]
+            if adds:
+                element[0] += picked[0]
+            else:
+                picked[0] = element[0]

@@ -61,7 +61,7 @@ _APPROXIMATIONS: _Table = {
     "sin": vector_math.sin,
     "cos": vector_math.cos,
 }
-_COMPARISONS: _Table = {
+COMPARISONS: _Table = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -91,7 +91,7 @@ _AS_LOGIC = {
 _FUNCTIONS: _Table = {
     **ARITHMETIC,
     **_APPROXIMATIONS,
-    **_COMPARISONS,
+    **COMPARISONS,
     **_LOGIC,
     "where": lambda condition, x, y: condition.builder.select(condition, x, y),
     "to_number": lambda x: x.to("uitofp", "float"),
@@ -215,7 +215,7 @@ class _Writer:
         return self._on_numbers(function, tuple(self._as(FLOAT32, x) for x in arguments))
 
     def _on_numbers(self, function: str, arguments: tuple[int, ...]) -> int:
-        if function in _COMPARISONS:
+        if function in COMPARISONS:
             return self._add(Step(function, BOOL, arguments))
         if function in ARITHMETIC or function in _APPROXIMATIONS:
             return self._add(Step(function, FLOAT32, arguments))

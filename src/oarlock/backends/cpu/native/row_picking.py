@@ -29,7 +29,7 @@ class _Sizes(NamedTuple):
 
 
 def gather(x: Array, picks: Array) -> Array:
-    """`x[:, picks]`. The picks are dense int64, and in `[0, rows)`."""
+    """`x[:, picks]`. The picks are dense int64, and in `[-rows, rows)`."""
     outer, rows, inner = x.shape
     count = len(picks)
     per_task = items_per_task(outer * count, inner)
@@ -76,11 +76,19 @@ def _vectors(b: Builder, inner: Value, leftover: int) -> Iterator[tuple[Index, i
         yield inner - leftover, leftover
 
 
-def _prefetch_row(b: Builder, sizes: _Sizes, plane: Pointer, picks: Pointer, pick: Value) -> None:
-    with b.when(sizes.inner >= _LINE):
-        row = plane + picks[b.minimum(pick + _PICKS_AHEAD, sizes.picks - 1)] * sizes.inner
-        with b.loop(0, b.minimum(sizes.inner, _MOST_PREFETCHED), _LINE) as offset:
-            (row + offset).prefetch()
+def _row(sizes: _Sizes, picks: Pointer, pick: Value) -> Value:
+    """A negative pick counts back."""
+    index = picks[pick]
+    return index + (sizes.rows & (index >> 63))
+
+
+def _row_ahead(sizes: _Sizes, picks: Pointer, pick: Value) -> Value:
+    return _row(sizes, picks, pick.builder.minimum(pick + _PICKS_AHEAD, sizes.picks - 1))
+
+
+def _prefetch(b: Builder, row: Pointer, inner: Value) -> None:
+    with b.loop(0, b.minimum(inner, _MOST_PREFETCHED), _LINE) as offset:
+        (row + offset).prefetch()
 
 
 @Kernel
@@ -97,8 +105,9 @@ def _gather(
     top, bottom, first, stop = _share(task, sizes, sizes.picks)
     with b.loop(top, bottom) as outer, b.loop(first, stop) as pick:
         plane = x + outer * sizes.rows * sizes.inner
-        _prefetch_row(b, sizes, plane, picks, pick)
-        source = plane + picks[pick] * sizes.inner
+        with b.when(sizes.inner >= _LINE):
+            _prefetch(b, plane + _row_ahead(sizes, picks, pick) * sizes.inner, sizes.inner)
+        source = plane + _row(sizes, picks, pick) * sizes.inner
         target = out + (outer * sizes.picks + pick) * sizes.inner
         for offset, lanes in _vectors(b, sizes.inner, leftover):
             (target + offset).store((source + offset).load(lanes))
@@ -117,10 +126,10 @@ def _scatter_add(
 ) -> None:
     top, bottom, first, stop = _share(task, sizes, sizes.rows)
     with b.loop(top, bottom) as outer, b.loop(0, sizes.picks) as pick:
-        plane, row = x + outer * sizes.rows * sizes.inner, picks[pick]
-        ahead = picks[b.minimum(pick + _PICKS_AHEAD, sizes.picks - 1)]
-        with b.when((ahead - first).is_index_below(stop - first)):
-            _prefetch_row(b, sizes, plane, picks, pick)
+        plane = x + outer * sizes.rows * sizes.inner
+        row, ahead = _row(sizes, picks, pick), _row_ahead(sizes, picks, pick)
+        with b.when((sizes.inner >= _LINE) & (ahead - first).is_index_below(stop - first)):
+            _prefetch(b, plane + ahead * sizes.inner, sizes.inner)
         with b.when((row - first).is_index_below(stop - first)):
             target = plane + row * sizes.inner
             source = values + (outer * sizes.picks + pick) * sizes.inner
