@@ -109,6 +109,7 @@ def test_shapes_of_many_blocks_and_of_almost_none(any_target, ran, x_shape, weig
     check(normal(rng, *x_shape), normal(rng, *weight_shape), window, 1, rng, ran)
 
 
+@pytest.mark.parametrize("any_target", ["host", "AVX-512 tile"], indirect=True)
 @pytest.mark.parametrize("groups", [1, 32])
 def test_small_images_that_are_mostly_padding(any_target, ran, groups):
     rng = np.random.default_rng(7)
@@ -117,16 +118,35 @@ def test_small_images_that_are_mostly_padding(any_target, ran, groups):
         check(x, weight, Window((stride, stride), (1, 1), (1, 1)), groups, rng, ran)
 
 
-def test_depthwise_shapes(any_target, ran):
+@pytest.mark.parametrize("any_target", ["host", "NEON tile"], indirect=True)
+@pytest.mark.parametrize(
+    ("channels", "size", "window"),
+    [
+        (96, (3, 3), Window((1, 1), (1, 1), (1, 1))),
+        (40, (3, 3), Window((2, 2), (0, 1), (1, 0))),
+        (2, (2, 5), Window((3, 1), (3, 0), (2, 3), (1, 2))),
+        (16, (4, 2), Window((1, 3), (0, 3), (3, 1), (2, 1))),
+        (32, (1, 9), Window((1, 1), (0, 4), (0, 4))),
+    ],
+)
+def test_depthwise_shapes(any_target, ran, channels, size, window):
     rng = np.random.default_rng(4)
-    for _ in range(20):
-        channels = int(rng.choice([2, 16, 40, 96]))
-        window = Window(*(integers(rng, *bounds) for bounds in ((1, 4), (0, 4), (0, 4), (1, 3))))
+    for _ in range(4):
         x = normal(rng, 2, *integers(rng, 9, 40), channels)
-        weight = normal(rng, channels, 1, *integers(rng, 2, 6))
+        weight = normal(rng, channels, 1, *size)
         check(x, weight, window, channels, rng, ran)
         convolution.conv2d(x, weight, None, window, channels, True)
         assert ran() == {"order_by_tap", "depthwise"}
+
+
+def test_a_strip_that_overhangs_its_line_ignores_what_it_finds_there():
+    x, window = np.ones((1, 3, 8, 16), np.float32), Window((1, 3))
+    x[:, :, 6:] = np.inf  # No window reaches these.
+    y, moments = convolution.convolve(
+        x, np.ones((16, 1, 3, 3), np.float32), None, window, 16, True, True
+    )
+    assert (y == 9).all() and (moments.mean == 9).all() and not moments.variance.any()
+    assert (convolution.conv2d_weight_grad(x, y, (16, 1, 3, 3), window, 16, True) == 18).all()
 
 
 @pytest.mark.parametrize(("side", "bunched"), [(4, False), (4, True), (2, False)])
