@@ -61,3 +61,13 @@ def test_a_very_long_sum_does_not_drift(ran, batch):
 def test_a_very_long_sum_adds_its_bias_once():
     x, weight = np.ones((2, 1, 70_000), np.float32), np.ones((70_000, 3), np.float32)
     assert matmul.linear(x, weight, np.ones(3, np.float32)).tolist() == [[[70_001] * 3]] * 2
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (3001, 7, 19), (130, 301, 277)])
+def test_a_weight_gradient_gathers_the_bias_gradient(any_target, ran, sizes):
+    rng, (rows, inputs, outputs) = np.random.default_rng(3), sizes
+    x, upstream = normal(rng, rows, inputs), normal(rng, outputs, rows).T
+    weight_grad, bias_grad = matmul.weight_and_bias_grads(x, upstream)
+    assert "outer_gemm" in ran()
+    assert_close(weight_grad, wide(x).T @ wide(upstream))
+    assert_close(bias_grad, wide(upstream).sum(0))

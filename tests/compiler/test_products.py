@@ -33,3 +33,12 @@ def test_a_product_with_another_use_stays():
         return [F.relu(product) * product]
 
     assert finished_products(function, (70, 70), (70, 70)) == [0, 0]
+
+
+@pytest.mark.parametrize("leading", [(300,), (3, 100)])
+def test_a_bias_gradient_is_summed_by_the_weight_gradients_product(leading):
+    inputs = [tensor(*shape, dtype="float32") for shape in ((*leading, 37), (37, 45), (45,))]
+    program = compiled(lambda *inputs: [F.linear(*inputs)], *inputs)
+    assert_equals_interpreter(program, inputs, 1e-4)
+    counts = op_counts(program.compiled_graphs()[1].fused)
+    assert counts["weight_and_bias_grads"] == 1 and "sum" not in counts

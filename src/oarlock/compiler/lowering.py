@@ -9,7 +9,7 @@ from oarlock.compiler.fusion import fuse
 from oarlock.compiler.joining import join_scripts
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
-from oarlock.compiler.products import finish_products
+from oarlock.compiler.products import finish_products, gather_bias_grads
 from oarlock.core.graph import Graph
 from oarlock.foundation import settings
 
@@ -35,7 +35,7 @@ def lower(
     title: str, graph: Graph, read_only_outputs: int = 0, *, in_steps: bool = False
 ) -> CompiledGraph:
     """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
-    fused = fuse(finish_products(graph))
+    fused = fuse(gather_bias_grads(finish_products(graph)))
     joined = join_scripts(fused)
     run = build_steps(joined) if in_steps else build_executable(joined, read_only_outputs)
     compiled = CompiledGraph(title, graph, fused, run)

@@ -14,6 +14,7 @@ LEAST_NATIVE_WORK = 2**18
 LONGEST_SUM = native.LONGEST_SUM
 
 _native_matmul = scripted(native.matmul)
+_product_and_sums = scripted(native.product_and_sums)
 
 
 def _is_native(x: Array, y: Array) -> bool:
@@ -50,3 +51,8 @@ def finished_product(
 ) -> Array:
     bias, residual = (None if each is None else row_major(each) for each in (bias, residual))
     return _native_matmul(x, weight.T if transposed else weight, bias, residual, rectifier)
+
+
+def weight_and_bias_grads(x: Array, upstream: Array) -> tuple[Array, Array]:
+    stacked = _product_and_sums(x, upstream)
+    return stacked[:-1], stacked[-1].copy()

@@ -62,6 +62,13 @@ def matmul(
     return out
 
 
+def product_and_sums(x: Array, y: Array) -> Array:
+    """`x.T @ y` for two matrices, with the sum of the rows of `y` as one more row."""
+    left, right = (_matrices(row_major(each)[None]) for each in (x, y))
+    stacked: Array = multiply_transposed(left, right, 1, summing=True)[0]
+    return stacked
+
+
 def _one_batch_axis(x: Array, batch: Shape) -> Array:
     matrix = x.shape[-2:]
     if x.shape[:-2] != batch:

@@ -52,11 +52,16 @@ class _Blocks(NamedTuple):
 
 
 def multiply_transposed(
-    left: Patches, patches: Patches, groups: int, *, interleaved: bool = False
+    left: Patches,
+    patches: Patches,
+    groups: int,
+    *,
+    interleaved: bool = False,
+    summing: bool = False,
 ) -> Array:
     """[groups, left.depth, taps * patches.depth]; `interleaved` swaps the first two axes.
 
-    `left` is a plain matrix.
+    `left` is a plain matrix. With `summing`, for one group, an extra row sums the patches.
     """
     target, threads = current_target(), thread_count()
     height, width = left.depth, patches.tap_count * patches.depth
@@ -67,7 +72,7 @@ def multiply_transposed(
         groups * width if interleaved else width, width if interleaved else height * width,
     )  # fmt: skip
     partials = empty(
-        (blocks.ranges, *((height, groups) if interleaved else (groups, height)), width)
+        (blocks.ranges, *((height, groups) if interleaved else (groups, height + summing)), width)
     )
     zeros = None if patches.taps is None else padding(patches.depth)
     _outer_gemm(
@@ -76,6 +81,7 @@ def multiply_transposed(
         left.data, patches.data, patches.taps, zeros,
         partials, scratch(threads * _SCRATCH_PER_WORKER),
         edge=Edge.of(width, target),
+        summing=summing,
         whole_panels=patches.grid is None or patches.depth % target.tile_columns == 0,
     )  # fmt: skip
     if blocks.ranges == 1:
@@ -152,6 +158,7 @@ def _outer_gemm(
     workspace: Pointer,
     *,
     edge: Edge,
+    summing: bool,
     whole_panels: bool,
 ) -> None:
     lanes, tile_rows, tile_columns = b.target.lanes, b.target.tile_rows, b.target.tile_columns
@@ -166,7 +173,7 @@ def _outer_gemm(
 
     left += group * sizes.left_group_stride + top
     data += group * sizes.patch_group_stride
-    out = partials + row_range * sizes.groups * sizes.height * sizes.width
+    out = partials + row_range * sizes.groups * (sizes.height + int(summing)) * sizes.width
     out += group * sizes.out_group_stride + top * sizes.out_row_stride + first_column
     left_panels = workspace + task.worker * _SCRATCH_PER_WORKER
     patch_panels = left_panels + _PANEL_ROWS * _BLOCK_HEIGHT
@@ -217,6 +224,10 @@ def _outer_gemm(
         with b.loop(chunk, chunk_stop) as row, b.when(meets_image(row)):
             pack(row, slots.value)
             slots.value += 1
+        if summing:
+            with b.when(top.equals(0)):
+                sums = out + sizes.height * sizes.out_row_stride
+                _sum_panels(b, patch_panels, slots.value, width, sums, chunk.equals(first_row))
         fetched = b.variable(chunk_stop)
         fetch_stop = b.minimum(fetched.value + _CHUNK_ROWS, row_stop)
 
@@ -241,6 +252,19 @@ def _outer_gemm(
                         earlier = (output + offset).load(lanes, count)
                         total = b.select(chunk.equals(first_row), vector, earlier + vector)
                         (output + offset).store(total, count)
+
+
+def _sum_panels(
+    b: Builder, panels: Pointer, rows: Value, width: Value, sums: Pointer, is_first: Value
+) -> None:
+    """Add the packed rows to `sums`, which hold nothing yet if this chunk `is_first`."""
+    tile_columns = b.target.tile_columns
+    for column, count in b.pieces(width, tile_columns):
+        total = b.variable(b.zeros(tile_columns))
+        with b.loop(0, rows) as row:
+            total.value += (panels + (column * _PANEL_ROWS + row * tile_columns)).load(tile_columns)
+        earlier = b.select(is_first, 0, (sums + column).load(tile_columns, count))
+        (sums + column).store(earlier + total.value, count)
 
 
 def _spread(
