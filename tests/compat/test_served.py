@@ -7,6 +7,21 @@ import oarlock as paddle
 from oarlock.compat.paths import LEFT_OUT
 
 
+def test_a_star_import_from_a_deep_path_leaves_other_names_alone(write, python):
+    program = """
+        import builtins
+        import paddle.distributed as dist
+        from paddle.common_ops_import import *
+        assert dist.get_rank() == 0 and in_dygraph_mode() and ParamAttr and LayerHelper
+
+        from oarlock.compat.paths import DEEP_PATHS
+        for path in DEEP_PATHS:
+            exec(f"from {path} import *", names := {})
+            print(*names.keys() & {*vars(builtins), "Any", "annotations"}, end="")
+    """
+    assert python("-m", "oarlock", "run", write("program.py", program)).stdout == ""
+
+
 def test_paths_that_projects_import(write, python):
     program = f"""
         import importlib, paddle

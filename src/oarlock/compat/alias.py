@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib
 import importlib.util
@@ -123,7 +124,9 @@ class _DeepPath(ModuleType):
     def __getattr__(self, name: str) -> Any:
         members = self._members()
         if name == "__all__":
-            return [member for member in members if not member.startswith("_")]
+            # Paddle's file offers few names to `import *`, so it never replaces `max` or `float`.
+            offered = importlib.import_module(DEEP_PATHS[self.__name__][0]).__all__
+            return [each for each in offered if each in members and not hasattr(builtins, each)]
         if name not in members:
             raise AttributeError(f"Oarlock does not have {self.__name__}.{name}")
         return members[name]

@@ -7,9 +7,13 @@ from types import SimpleNamespace
 from oarlock import tensor
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
-from oarlock.tensor import residence
+from oarlock.tensor import devices, residence, runtime
 from oarlock.tensor.devices import *
 from oarlock.tensor.runtime import *
+
+__all__ = ["DataType", "Place", "Scope", "VarDesc", "eager", "get_cuda_device_count"]
+__all__ += devices.__all__
+__all__ += runtime.__all__
 
 Place = tensor.CPUPlace
 Scope = STATIC_GRAPHS.stand_in("paddle.base.core.Scope")

@@ -11,11 +11,26 @@ from oarlock.autograd import no_grad as no_grad_
 from oarlock.foundation import dtypes as _dtypes
 from oarlock.foundation import left_out as _left_out
 from oarlock.foundation import structures as _structures
-from oarlock.nn.parameter import Parameter
+from oarlock.nn.parameter import ParamAttr, Parameter
 from oarlock.static import Variable, cpu_places, device_guard, name_scope
 from oarlock.tensor import devices as _devices
 from oarlock.tensor import runtime as _runtime
 from oarlock.utils import require_version
+
+# What programs take with `from paddle.common_ops_import import *`.
+__all__ = [
+    "LayerHelper",
+    "ParamAttr",
+    "Variable",
+    "check_dtype",
+    "check_type",
+    "check_variable_and_dtype",
+    "convert_dtype",
+    "convert_np_dtype_to_dtype_",
+    "default_main_program",
+    "device_guard",
+    "in_dygraph_mode",
+]
 
 EagerParamBase = Parameter
 in_dygraph_mode = in_dynamic_or_pir_mode = _runtime.in_dynamic_mode
