@@ -25,7 +25,7 @@ from oarlock.tensor.arguments import (
     integer,
     shape_of,
 )
-from oarlock.tensor.binding import in_place_twin, method
+from oarlock.tensor.binding import method
 from oarlock.tensor.gathering import take_along_axis
 
 __all__ = [
@@ -217,7 +217,22 @@ def cumprod_(
     x: Tensor, dim: Int | None = None, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """`cumprod`, written into its first argument."""
-    return apply_in_place("cumprod_", cumprod, x, dim, dtype=dtype)
+    return _scan_in_place("cumprod_", cumprod, x, dim, dtype)
 
 
-cumsum_ = in_place_twin(cumsum)
+@method
+def cumsum_(
+    x: Tensor, axis: Int | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """`cumsum`, written into its first argument."""
+    return _scan_in_place("cumsum_", cumsum, x, axis, dtype)
+
+
+def _scan_in_place(
+    op: str, scan: Callable[..., Tensor], x: Tensor, axis: Int | None, dtype: DTypeLike | None
+) -> Tensor:
+    shape = shape_of(op, x)
+    if axis is not None or len(shape) == 1:
+        return apply_in_place(op, scan, x, axis, dtype=dtype)
+    # `x` ends up flat, as the result is. It is written first, so that its base sees the write.
+    return apply_in_place(op, lambda _: reshaped(scan(x, dtype=dtype), shape).clone(), x).flatten_()
