@@ -52,7 +52,12 @@ def write(array: Array, file: IO[bytes]) -> None:
 
 
 def read(source: Source) -> Array:
-    """The next tensor. Sequence offsets, which only static graphs use, are dropped."""
+    """The next tensor."""
+    return source.read_array(*read_header(source))
+
+
+def read_header(source: Source) -> tuple[NumpyDType, list[int]]:
+    """The next tensor's dtype and shape. Sequence offsets, for static graphs only, are dropped."""
     version, levels = struct.unpack("<4sQ", source.read(12))
     if version != _VERSION or levels > _MOST_LEVELS:
         raise damaged("a tensor's header is wrong")
@@ -61,7 +66,7 @@ def read(source: Source) -> Array:
     version, length = struct.unpack("<4sI", source.read(8))
     if version != _VERSION or not 0 < length <= _MOST_MESSAGE_BYTES:
         raise damaged("a tensor's header is wrong")
-    return source.read_array(*_described(source.read(length)))
+    return _described(source.read(length))
 
 
 def _described(message: bytes) -> tuple[NumpyDType, list[int]]:
