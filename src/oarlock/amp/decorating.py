@@ -13,6 +13,7 @@ from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.structures import listed
 from oarlock.nn.layer import Layer
 from oarlock.nn.layers.batch_normalization import _Normalization
 from oarlock.nn.state import convert
@@ -68,7 +69,7 @@ def decorate(
 
 
 def _listed(given: Any, *kinds: type) -> list[Any]:
-    items = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    items = listed(given)
     for item in items:
         if not isinstance(item, kinds):
             raise wrong_type(_OP, f"one {kinds[0].__name__} or a list", type(item).__name__)

@@ -13,9 +13,10 @@ from oarlock.core.autocast import autocasting
 from oarlock.core.mode import recording_as
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.dtypes import FLOAT32, HALF
+from oarlock.foundation.dtypes import FLOAT32
 from oarlock.foundation.errors import failed_assertion, unmet_precondition, wrong_type
 from oarlock.optimizer import Optimizer
+from oarlock.tensor.arguments import widened
 
 _OP = "GradScaler"
 # Besides "scale", a state holds these attributes.
@@ -77,7 +78,7 @@ class GradScaler:
         if not self._enable:
             return var
         with autocasting(None):
-            return _widened(var) * self._scale
+            return widened(var) * self._scale
 
     def unscale_(self, optimizer: Optimizer) -> None:
         """Divide the optimizer's gradients by the scale, to read or clip them before `step`."""
@@ -88,7 +89,7 @@ class GradScaler:
         gradients = [p.grad for p in optimizer._parameters() if p.grad is not None]
         with recording_as(False), autocasting(None):
             for gradient in gradients:
-                overwrite(_OP, gradient, (_widened(gradient) / self._scale).astype(gradient.dtype))
+                overwrite(_OP, gradient, (widened(gradient) / self._scale).astype(gradient.dtype))
             is_finite = all(gradient.isfinite().all() for gradient in gradients)
         self._stages[optimizer] = _Stage.FINITE if is_finite else _Stage.OVERFLOWED
         self._has_overflowed |= not is_finite
@@ -198,7 +199,3 @@ class GradScaler:
     def set_decr_every_n_nan_or_inf(self, new_decr_every_n_nan_or_inf: int) -> None:
         """Set how many bad steps in a row make the scale shrink."""
         self._decr_every_n_nan_or_inf = new_decr_every_n_nan_or_inf
-
-
-def _widened(x: Tensor) -> Tensor:
-    return x.astype(FLOAT32) if x._data.dtype in HALF else x

@@ -15,6 +15,11 @@ def is_sequence(seq: Any) -> bool:
     return isinstance(seq, dict | Sequence) and not isinstance(seq, str)
 
 
+def listed(value: Any) -> list[Any]:
+    """The items of an argument that may be None, one thing, or a list or a tuple of them."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
 def flatten(nest: Any) -> list[Any]:
     """The leaves of `nest`."""
     if not is_sequence(nest):

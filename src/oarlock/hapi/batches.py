@@ -13,6 +13,7 @@ from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import HALF, Array
 from oarlock.foundation.errors import failed_assertion, invalid, wrong_type
+from oarlock.foundation.structures import listed
 from oarlock.hapi import ranks
 from oarlock.jit.input_spec import InputSpec
 from oarlock.metric import Metric
@@ -22,10 +23,6 @@ from oarlock.optimizer import Optimizer
 from oarlock.tensor import to_tensor
 
 _CASTING_OPTIONS = ("level", "custom_white_list", "custom_black_list")
-
-
-def listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _tensors(values: Any) -> list[Tensor]:

@@ -13,14 +13,14 @@ import numpy as np
 
 from oarlock import jit, serialization
 from oarlock.foundation.errors import failed_assertion, invalid, unmet_precondition
+from oarlock.foundation.structures import flatten, listed
 from oarlock.hapi import ranks
-from oarlock.hapi.batches import BatchModel, listed
+from oarlock.hapi.batches import BatchModel
 from oarlock.hapi.callbacks import Callback, EarlyStopping
 from oarlock.hapi.callbacks.base import Logs
 from oarlock.hapi.passes import (
     Audience,
     argument_count,
-    fields_of,
     length_of,
     loader_of,
     shared_size,
@@ -167,7 +167,7 @@ class Model(BatchModel):
         self._reset_metrics()
         try:
             for step, batch in enumerate(itertools.islice(loader, limit)):
-                fields = list(fields_of(batch))
+                fields = flatten(batch)
                 rows = len(fields[0]) * ranks.count()
                 if rows_left is not None:
                     rows = self._real_rows = min(rows, rows_left)

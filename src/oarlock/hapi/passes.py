@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from oarlock.foundation.errors import failed_assertion, wrong_type
-from oarlock.hapi.batches import listed
+from oarlock.foundation.structures import listed
 from oarlock.hapi.callbacks import (
     Callback,
     EarlyStopping,
@@ -46,17 +46,6 @@ def shared_size(loader: Any) -> int | None:
     if isinstance(sampler, DistributedBatchSampler) and sampler.nranks > 1 and not sampler.shuffle:
         return len(sampler.dataset)
     return None
-
-
-def fields_of(batch: Any) -> Iterator[Any]:
-    """The tensors of a nested batch. As in Paddle, a dictionary's come in the order of its keys."""
-    if isinstance(batch, Mapping):
-        batch = [batch[key] for key in sorted(batch)]
-    if isinstance(batch, list | tuple):
-        for part in batch:
-            yield from fields_of(part)
-    else:
-        yield batch
 
 
 def argument_count(network: Layer) -> int:

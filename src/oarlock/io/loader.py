@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.foundation.errors import failed_assertion, unsupported, wrong_type
 from oarlock.foundation.probes import Activity, probed
+from oarlock.foundation.structures import listed
 from oarlock.io.arguments import count, flag
 from oarlock.io.batch_sampler import BatchSampler
 from oarlock.io.dataset import IterableDataset, NoLength
@@ -152,6 +153,6 @@ class _Pass(Iterator[Any]):
 
 
 def _require_cpu(places: Any) -> None:
-    for place in places if isinstance(places, list | tuple) else [places]:
+    for place in listed(places):
         if place is not None and str(place) not in ("cpu", "Place(cpu)"):
             raise unsupported(_OP, f"loading onto {place}")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from oarlock.foundation.errors import invalid, unmet_precondition, unsupported, wrong_type
+from oarlock.foundation.structures import listed
 from oarlock.profiler import instruments
 from oarlock.profiler.chrome_trace import write_trace
 from oarlock.profiler.exporting import DEFAULT_FOLDER, PROTOBUF, new_trace_path
@@ -125,7 +126,7 @@ class Profiler:
             raise wrong_type(op, "one of SortedKeys for 'sorted_by'", repr(sorted_by))
         if time_unit not in NANOSECONDS:
             raise invalid(op, f"a time unit among {', '.join(NANOSECONDS)}", repr(time_unit))
-        chosen = views if isinstance(views, list | tuple) else [] if views is None else [views]
+        chosen = listed(views)
         for view in chosen:
             if not isinstance(view, SummaryView):
                 raise wrong_type(op, "SummaryViews for 'views'", repr(view))

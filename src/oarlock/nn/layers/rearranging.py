@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from oarlock.core.tensor import Tensor
 from oarlock.nn import geometry
 from oarlock.nn.functional import rearranging
 from oarlock.nn.geometry import PairLike
 from oarlock.nn.layer import Layer
+from oarlock.nn.properties import alias_of
 from oarlock.tensor.arguments import accepts_aliases
 
 __all__ = ["ChannelShuffle", "Fold", "PixelShuffle", "PixelUnshuffle", "Unflatten", "Unfold"]
@@ -17,14 +17,6 @@ __all__ = ["ChannelShuffle", "Fold", "PixelShuffle", "PixelUnshuffle", "Unflatte
 
 def _named(settings: str, name: str | None) -> str:
     return f"{settings}, name={name}" if name else settings
-
-
-def _alias_of(attribute: str) -> Any:
-    return property(
-        lambda self: getattr(self, attribute),
-        lambda self, value: setattr(self, attribute, value),
-        doc=f"Another name for `{attribute}`.",
-    )
 
 
 class _Windows(Layer):
@@ -76,11 +68,11 @@ class Fold(_Windows):
         window = self.kernel_sizes, self.strides, self.paddings, self.dilations
         return rearranging.fold(input, self.output_sizes, *window)
 
-    output_size = _alias_of("output_sizes")
-    kernel_size = _alias_of("kernel_sizes")
-    stride = _alias_of("strides")
-    padding = _alias_of("paddings")
-    dilation = _alias_of("dilations")
+    output_size = alias_of("output_sizes")
+    kernel_size = alias_of("kernel_sizes")
+    stride = alias_of("strides")
+    padding = alias_of("paddings")
+    dilation = alias_of("dilations")
 
 
 class _Shuffle(Layer):
