@@ -12,9 +12,10 @@ from typing import NamedTuple
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import depthwise, winograd
-from oarlock.backends.cpu.native.gemm import Weights, multiply, pack, packed_shape, packed_weights
+from oarlock.backends.cpu.native.gemm import multiply
 from oarlock.backends.cpu.native.margins import with_margins
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
+from oarlock.backends.cpu.native.packing import Weights, pack, packed_shape, packed_weights
 from oarlock.backends.cpu.native.patches import Patches, Scatter
 from oarlock.backends.cpu.native.taps import adjoint_coverages, forward_coverage
 from oarlock.backends.cpu.runtime.allocator import empty

@@ -23,15 +23,21 @@ from oarlock.backends.cpu.native.moments import (
     even_counts,
     merge_moments,
 )
+from oarlock.backends.cpu.native.packing import (
+    Source,
+    Weights,
+    pack_columns,
+    pack_rows,
+    packed_shape,
+)
 from oarlock.backends.cpu.native.patches import Grid, GridPoint, Patches, Scatter, padding
 from oarlock.backends.cpu.native.tile import LINE, SHORT_ROWS, Edge, ReadAhead, Tile, panel_vectors
-from oarlock.backends.cpu.runtime.allocator import empty, scratch
+from oarlock.backends.cpu.runtime.allocator import scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
 from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
-from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
 
 # Elements of packed weights per task: half of a small L2 cache.
@@ -39,37 +45,6 @@ _PACKED_ELEMENTS = 2**16
 # Multiply-adds below which a task is not worth handing to another thread.
 _LEAST_TASK_WORK = 2**18
 _MOST_LINES_FETCHED = 4
-
-
-class Weights(NamedTuple):
-    """One matrix for each group. Either `depth_stride` or `column_stride` must be 1."""
-
-    data: Array
-    columns: int
-    depth_stride: int
-    column_stride: int
-    group_stride: int
-    # `data` comes from `pack`, which has settled the order within a group.
-    is_packed: bool = False
-
-
-def packed_shape(groups: int, columns: int, length: int) -> Shape:
-    width = current_target().tile_columns
-    return groups, ceil_div(columns, width), length, width
-
-
-def pack(matrices: Array) -> Array:
-    """The panels of weights shaped [groups, columns, taps * depth], with a dense last axis."""
-    groups, columns, length = matrices.shape
-    panels = empty(packed_shape(groups, columns, length))
-    group_stride, column_stride, _ = (stride // matrices.itemsize for stride in matrices.strides)
-    sizes = _Sizes(0, columns, length, 1, 0, 0, column_stride, group_stride, 0, 0)
-    _pack_panel(groups * panels.shape[1], sizes, matrices, panels)
-    return panels
-
-
-def packed_weights(panels: Array, columns: int) -> Weights:
-    return Weights(panels, columns, 0, 1, panels[0].size, is_packed=True)
 
 
 class _Sizes(NamedTuple):
@@ -206,12 +181,15 @@ def _gemm(
     else:
         with b.when(~packed_block[task.worker].equals(column_block + 1)):
             packed_block[task.worker] = column_block + 1
+            source = Source(sizes.depth, sizes.taps, sizes.weight_stride)
             if transposed:
-                _pack_transposed(
-                    b, packed, weights + first_column * sizes.weight_stride, taps, sizes, width
+                pack_columns(
+                    b, packed, weights + first_column * sizes.weight_stride, taps, source, width
                 )
             else:
-                _pack(b, packed, weights + first_column, taps, sizes, width, edge is not Edge.PANEL)
+                pack_rows(
+                    b, packed, weights + first_column, taps, source, width, edge is not Edge.PANEL
+                )
 
     data += group * sizes.patch_group_stride
     out += group * sizes.out_group_stride + first_column
@@ -293,18 +271,6 @@ class _TapTable:
             yield entry[0], [Pointer(addresses[i], "float") for i in range(1, self._entry_size)]
 
 
-@Kernel
-def _pack_panel(b: Builder, task: Task, sizes: _Sizes, weights: Pointer, panels: Pointer) -> None:
-    tile_columns = b.target.tile_columns
-    group, panel = divmod(task.number, ceil_div(sizes.columns, tile_columns))
-    left = panel * tile_columns
-    weights += group * sizes.weight_group_stride + left * sizes.weight_stride
-    width = b.minimum(tile_columns, sizes.columns - left)
-    _pack_transposed(
-        b, panels + task.number * sizes.depth * tile_columns, weights, None, sizes, width
-    )
-
-
 def _fetch_ahead(
     b: Builder, data: Pointer, sizes: _Sizes, top: Value, panel: Value, lines: Value
 ) -> None:
@@ -314,53 +280,3 @@ def _fetch_ahead(
     with b.loop(start, stop, LINE) as offset:
         for i in range(b.target.tile_rows):
             (data + ((top + i) * sizes.pixel_stride + offset)).prefetch(nearest_cache=False)
-
-
-def _tap_start(taps: Pointer | None, tap: Value) -> Value | int:
-    return 0 if taps is None else taps[tap * 3 + 2]
-
-
-def _pack(
-    b: Builder,
-    packed: Pointer,
-    weights: Pointer,
-    taps: Pointer | None,
-    sizes: _Sizes,
-    width: Value,
-    ragged: bool,
-) -> None:
-    """Copy weights with adjacent columns into panels shaped [taps, depth, tile_columns]."""
-    lanes, tile_columns = b.target.lanes, b.target.tile_columns
-    with b.loop(0, sizes.depth) as k, b.loop(0, sizes.taps) as tap:
-        source = weights + (k * sizes.weight_stride + _tap_start(taps, tap))
-        destination = packed + (tap * sizes.depth + k) * tile_columns
-        with b.loop(0, width, tile_columns) as left:
-            (source + left + 16 * sizes.weight_stride).prefetch()
-            for offset in range(0, tile_columns, lanes):
-                vector = (source + left + offset).load(
-                    lanes, width - left - offset if ragged else None
-                )
-                (destination + left * sizes.taps * sizes.depth + offset).store(vector)
-
-
-def _pack_transposed(
-    b: Builder, packed: Pointer, weights: Pointer, taps: Pointer | None, sizes: _Sizes, width: Value
-) -> None:
-    """The same panels, from weights whose columns each lie along memory."""
-    lanes, tile_columns = b.target.lanes, b.target.tile_columns
-    with (
-        b.loop(0, ceil_div(width, tile_columns) * tile_columns, lanes) as left,
-        b.loop(0, sizes.taps) as tap,
-    ):
-        panel, offset = divmod(left, tile_columns)
-        destination = packed + ((panel * sizes.taps + tap) * sizes.depth * tile_columns + offset)
-        # Columns past the end repeat the last one. Their results are never stored.
-        sources = [
-            weights + (b.minimum(left + j, width - 1) * sizes.weight_stride + _tap_start(taps, tap))
-            for j in range(lanes)
-        ]
-        for k, count in b.pieces(sizes.depth, lanes):
-            block = b.transposed([(source + k).load(lanes, count) for source in sources])
-            for i, vector in enumerate(block):
-                with b.when(b.lift(lanes if count is None else count, k.type) > i):
-                    (destination + (k + i) * tile_columns).store(vector)

@@ -18,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.channel_maps import Moments, Rectifier
-from oarlock.backends.cpu.native.gemm import Weights, multiply, pack, packed_shape, packed_weights
+from oarlock.backends.cpu.native.gemm import multiply
 from oarlock.backends.cpu.native.moments import SUM_ROWS, merge_moments
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
+from oarlock.backends.cpu.native.packing import Weights, pack, packed_shape, packed_weights
 from oarlock.backends.cpu.native.patches import Patches
 from oarlock.backends.cpu.native.tile_transforms import Matrix, from_images, pixel_counts, to_images
 from oarlock.backends.cpu.runtime.allocator import empty
