@@ -6,9 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.core.mutation import overwrite, update_in_place
+from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import unsupported, wrong_type
 from oarlock.nn.clip import ClipGradBase
+from oarlock.ops.gather import take_at
 from oarlock.optimizer.base import Group, Optimizer, Parameters, Update, WeightDecay
 from oarlock.optimizer.lr import LRScheduler
 from oarlock.optimizer.state import Elements, Number
@@ -17,8 +20,8 @@ from oarlock.optimizer.state import Elements, Number
 class Adam(Optimizer):
     """Steps along the gradient's running mean, divided by its running root mean square.
 
-    `lazy_mode` concerns sparse gradients only, and `multi_precision` half-precision parameters;
-    `use_multi_tensor` changes no result.
+    With `lazy_mode`, the rows of a `sparse` embedding that have no gradient stay as they are.
+    `multi_precision` concerns half-precision parameters, and `use_multi_tensor` changes no result.
     """
 
     def __init__(
@@ -40,7 +43,8 @@ class Adam(Optimizer):
         moments = ("moment1", "moment2", *(["moment2_max"] if amsgrad else []))
         self._slots = (*map(Elements, moments), Number("beta1_pow_acc"), Number("beta2_pow_acc"))
         self._multi_precision = multi_precision
-        self._defaults = {**self._defaults, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
+        options = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "lazy_mode": lazy_mode}
+        self._defaults = {**self._defaults, **options}
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
 
     def _settle_options(self, group: Group) -> None:
@@ -57,9 +61,28 @@ class Adam(Optimizer):
         correction = math.sqrt(1 - float(powers[1]))
         rate *= correction / (1 - float(powers[0]))
         epsilon = float(group["epsilon"]) * correction
-        self._run(self._op, weights, *moments, gradient, rate, decay, shrink, beta1, beta2, epsilon)
+        targets = [weights, *moments]
+        # An L2 penalty gives every row a gradient.
+        if group.get("lazy_mode") and "_has_sparse_gradient" in vars(parameter) and not decay:
+            self._step_used_rows(targets, gradient, shrink, (rate, 0.0, 0.0, beta1, beta2, epsilon))
+        else:
+            self._run(self._op, *targets, gradient, rate, decay, shrink, beta1, beta2, epsilon)
         powers[0] *= beta1
         powers[1] *= beta2
+
+    def _step_used_rows(
+        self, targets: list[Tensor], gradient: Tensor, shrink: float, numbers: tuple[float, ...]
+    ) -> None:
+        """The other rows only shrink."""
+        self._pending.finish()
+        if shrink:
+            overwrite(self._title, targets[0], targets[0] * (1 - shrink), spare_graphs=True)
+        rows = [(gradient != 0).any(1).nonzero().flatten()]
+        parts = [take_at(target, rows) for target in targets]
+        self._run(self._op, *parts, take_at(gradient, rows), *numbers)
+        self._pending.finish()
+        for target, part in zip(targets, parts, strict=True):
+            update_in_place(self._title, OPS["put_at"], (target, rows, part), spare_graphs=True)
 
 
 class AdamW(Adam):
@@ -101,6 +124,7 @@ class AdamW(Adam):
             epsilon,
             parameters,
             grad_clip=grad_clip,
+            lazy_mode=lazy_mode,
             multi_precision=multi_precision,
             amsgrad=amsgrad,
             name=name,

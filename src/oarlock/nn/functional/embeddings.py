@@ -41,6 +41,8 @@ def embedding(
     if len(table_shape) != 2:
         raise invalid("embedding", "a weight with two dimensions", f"shape {list(table_shape)}")
     padding = padding_row("embedding", padding_idx, table_shape[0])
+    if sparse:
+        vars(weight)["_has_sparse_gradient"] = True  # For `Adam(lazy_mode=True)`.
     if max_norm:
         _limit_norms(weight, x, max_norm, norm_type)
     vectors = ops.embedding(weight, x, padding)
