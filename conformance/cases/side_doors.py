@@ -29,3 +29,31 @@ def step_by_hand(name, model, x):
 
 program = check.using(gradients=False, static=False)
 program(step_by_hand, each("SGD", "Momentum", "Adam"), layer("nn.Linear", 3, 2), normal(4, 3))
+
+
+def replace_item(value):
+    parameters = paddle.nn.ParameterList([paddle.create_parameter([2, 2], "float32")])
+    parameters[0].sum().backward()
+    parameters.clear_gradients(False)
+    parameters[0] = value
+    parameters[0].square().sum().backward()
+    return parameters[0].numpy(), parameters[0].grad, parameters[0].is_leaf
+
+
+def shared_buffers(x):
+    others = [x, x[1], x.reshape([-1]), x.detach(), x.clone(), x + 1]
+    return [x[0]._is_shared_buffer_with(other) for other in others]
+
+
+def ask_about_gpus():
+    cuda = paddle.cuda
+    with cuda.device("cpu"):
+        cuda.manual_seed_all(1)
+    return cuda.is_available(), cuda.is_initialized(), cuda.device_count(), cuda.current_device()
+
+
+program(replace_item, each(normal(2, 2, grad=False), normal(2, 3, grad=False)))
+program(shared_buffers, normal(2, 3, grad=False))
+program(ask_about_gpus)
+program("Tensor.bernoulli_", normal(2, 3, grad=False), tensor([[-0.5], [1.5]], grad=False))
+program("linalg.eigvals", each(*(normal(2, n, n, dtype="float64") for n in (2, 3, 4, 6))))

@@ -70,6 +70,7 @@ _LAZY: dict[str, str] = {
     "flops": "oarlock.hapi:flops",
     "hapi": "oarlock.hapi",
     "summary": "oarlock.hapi:summary",
+    "cuda": "oarlock.compat.served.cuda",
     "device": "oarlock.compat.served.device",
     "distribution": "oarlock.distribution",
     "profiler": "oarlock.profiler",
@@ -83,6 +84,7 @@ _LAZY: dict[str, str] = {
 if _typing.TYPE_CHECKING:
     from oarlock import callbacks as callbacks
     from oarlock import inference as inference
+    from oarlock.compat.served import cuda as cuda
     from oarlock.compat.served import device as device
     from oarlock.compat.served import version as version
     from oarlock.hapi import Model as Model

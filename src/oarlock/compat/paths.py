@@ -292,6 +292,7 @@ WORKING_PARTS: dict[str, str] = {
 }
 
 PUBLIC_MODULES = {"paddle" + module.removeprefix("oarlock"): module for module in _TABLE} | {
+    "paddle.cuda": "oarlock.compat.served.cuda",
     "paddle.device": "oarlock.compat.served.device",
     "paddle.device.cuda": "oarlock.compat.served.device.cuda",
     "paddle.version": "oarlock.compat.served.version",

@@ -34,7 +34,9 @@ def eig(x: Tensor, name: str | None = None) -> tuple[Tensor, Tensor]:
 @method
 def eigvals(x: Tensor, name: str | None = None) -> Tensor:
     """The complex eigenvalues of each square matrix."""
-    return ops.eig(x)[0]
+    require_square("eigvals", x)
+    # The transpose has the same values, and LAPACK lists them in the order that Paddle gets.
+    return ops.eig(x.mT)[0]
 
 
 def _read_from_below(op: str, x: Tensor, half: str) -> Tensor:

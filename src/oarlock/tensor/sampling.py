@@ -97,8 +97,12 @@ def _parameter(value: Number) -> Tensor:
 
 @method
 def bernoulli_(x: Tensor, p: Number = 0.5, name: str | None = None) -> Tensor:
-    """Fill `x` with ones, each with probability `p`, and otherwise zeros."""
-    return _fill(x, bernoulli(memory.broadcast(_parameter(p), shape_of("bernoulli_", x))))
+    """Fill `x` with ones, each with probability `p`, and otherwise zeros.
+
+    As in Paddle, and unlike `bernoulli`, it takes a `p` below 0 or above 1 for that bound.
+    """
+    chances = memory.broadcast(_parameter(p), shape_of("bernoulli_", x))
+    return _fill(x, bernoulli(chances.clip(0, 1)))
 
 
 @method

@@ -139,6 +139,13 @@ def set_(
 
 
 @method
+def _is_shared_buffer_with(self: Tensor, other: Tensor, /) -> bool:
+    """Whether both lie in one allocation, even if they have no element in common."""
+    dtype_of("_is_shared_buffer_with", other)
+    return alias_of(self).family is alias_of(other).family
+
+
+@method
 def resize_(x: Tensor, shape: Ints, fill_zero: bool = False, name: str | None = None) -> Tensor:
     """Give `x` any shape, keeping its leading elements. New ones are always zero."""
     sizes, flat = integers("resize_", "a size", shape), detach(x).flatten()

@@ -8,8 +8,9 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, Self, TypeAlias
 
 from oarlock.core.mutation import overwrite
+from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor
-from oarlock.foundation.errors import failed_assertion, invalid, out_of_range, wrong_type
+from oarlock.foundation.errors import failed_assertion, out_of_range, wrong_type
 from oarlock.nn.layer import Layer
 from oarlock.nn.parameter import Parameter
 
@@ -240,14 +241,14 @@ class ParameterList(Layer):
         return self._parameters[key]
 
     def __setitem__(self, index: int | str, value: Tensor) -> None:
-        """Copy `value` into the parameter at `index`, as Paddle does."""
+        """Copy `value` into the parameter at `index`, as Paddle does. It takes that shape."""
         target = self[index]
         if not isinstance(value, Tensor):
             raise wrong_type("ParameterList", "a Tensor", type(value).__name__)
-        if value.shape != target.shape:
-            needs = f"a value of shape {list(target.shape)}"
-            raise invalid("ParameterList", needs, list(value.shape))
-        overwrite("ParameterList", target, value, spare_graphs=True)
+        if value.shape == target.shape:
+            overwrite("ParameterList", target, value, spare_graphs=True)
+        else:
+            adopt_memory("ParameterList", target, value.detach().clone())
 
     def __len__(self) -> int:
         return len(self._parameters)
