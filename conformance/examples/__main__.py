@@ -24,8 +24,9 @@ ROUNDS_OF_SEEDS = [(1,), (1, 2, 3, 4, 5)]
 class Side:
     """A framework, and the folder that holds what it gave."""
 
-    def __init__(self, framework, python, folder):
+    def __init__(self, framework, python, folder, borrowed=()):
         self.framework, self.python, self.folder = framework, python, folder
+        self.borrowed = borrowed  # Folders of packages that examples may import, such as OpenCV
         folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, examples, seeds=(0,), again=False):
@@ -36,7 +37,7 @@ class Side:
             # A process that has started threads cannot fork safely.
             threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
             subprocess.run(
-                [self.python, "-W", "ignore", "-m", "conformance.examples.worker"],
+                [self.python, "-W", "ignore", "-m", "conformance.examples.worker", *self.borrowed],
                 input=json.dumps(jobs).encode(),
                 env=os.environ | threads | {SUBJECT_VARIABLE: self.framework},
                 cwd=ROOT,
@@ -48,6 +49,11 @@ class Side:
 
     def _path(self, example, seed):
         return self.folder / f"{example.name}-{zlib.crc32(example.source.encode()):x}-{seed}"
+
+
+def packages_of(python):
+    question = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    return subprocess.check_output([python, "-c", question], text=True).strip()
 
 
 def collect(python, cache):
@@ -79,7 +85,7 @@ def main():
     options = parser.parse_args()
     build = ROOT / "build" / "examples"
     theirs = Side("paddle", os.path.abspath(options.paddle), build / "paddle")
-    ours = Side("oarlock", sys.executable, build / "oarlock")
+    ours = Side("oarlock", sys.executable, build / "oarlock", [packages_of(theirs.python)])
 
     examples = collect(theirs.python, build / "examples.json")
     examples = [example for example in examples if re.search(options.only, example.name)]

@@ -5,6 +5,7 @@ import functools
 import inspect
 import math
 import random
+import types
 import zlib
 
 import numpy as np
@@ -40,6 +41,8 @@ def share_draws(owner, seed):
     own_seed = paddle.seed
     own_seed(seed)
     paddle.seed = lambda value: own_seed(value + seed)
+    if paddle.__name__ == "paddle":
+        _shuffle_apart(seed)
     streams = _Streams()
     for name, draw in _CREATORS.items():
         if owner != f"paddle.{name}":
@@ -47,6 +50,12 @@ def share_draws(owner, seed):
     # Paddle's `run_check` also builds a static graph, whose parameters cannot be filled.
     if not owner.startswith(("paddle.nn.initializer", "paddle.utils.run_check")):
         _share_weights(streams)
+
+
+def _shuffle_apart(seed):
+    """Paddle's loaders draw from NumPy's generator, which would shift the example's own inputs."""
+    numpy = types.SimpleNamespace(**vars(np) | {"random": np.random.RandomState(seed)})
+    paddle.io.dataloader.sampler.np = paddle.io.dataloader.dataloader_iter.np = numpy
 
 
 class _Streams:

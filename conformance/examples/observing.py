@@ -72,6 +72,8 @@ def _leaves(label, value):
         yield label, _tensor_value(value)
     elif isinstance(value, paddle.dtype):
         yield label, _value("dtype", str(value))
+    elif isinstance(value, np.int64 | np.float64):
+        yield from _leaves(label, value.item())
     elif isinstance(value, np.ndarray | np.generic | Image.Image):
         array = np.asarray(value)
         if array.dtype.kind in "biufc":
@@ -82,7 +84,8 @@ def _leaves(label, value):
 
 def _tensor_value(tensor):
     dtype = str(tensor.dtype).removeprefix("paddle.")
-    if not getattr(tensor, "_is_initialized", lambda: True)():
+    # Paddle says of an empty tensor, too, that it has no data.
+    if 0 not in tensor.shape and not getattr(tensor, "_is_initialized", lambda: True)():
         return Value("no data", (), np.zeros(0))
     return _value(dtype, (tensor.astype("float32") if dtype == "bfloat16" else tensor).numpy())
 

@@ -79,6 +79,7 @@ def main():
     if paddle.__name__ == "oarlock":
         paddle.as_paddle()
     _warm_up()
+    sys.path += sys.argv[1:]
     for example, seed, target in json.load(sys.stdin):
         run_apart(Example(*example), seed, Path(target))
 
