@@ -53,6 +53,7 @@ def test_long_sums_do_not_drift(rows):
 def test_group_norm_keeps_its_digits(ran, order, mean):
     rng = np.random.default_rng(2)
     x, dy = stored_as(normal(rng, 3, 18, 67, 37) + mean, order), normal(rng, 3, 18, 67, 37)
+    x[0, :, :9] += 50  # The rows that give the pivot are unlike the others.
     weight, bias = normal(rng, 2, 18)
 
     def results(dy, x, weight, bias):

@@ -11,8 +11,10 @@ import math
 import numpy as np
 
 from oarlock.backends.cpu.channel_maps import ChannelMap, Moments
+from oarlock.backends.cpu.copies import HUGE
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.backends.cpu.reductions import mean_over, sum_over, sums_of
+from oarlock.backends.cpu.runtime.kernel import ceil_div
 from oarlock.foundation.dtypes import Array
 
 
@@ -31,9 +33,16 @@ _input_grad = map_kernel(
 )
 
 
+def _sample(x: Array, axes: tuple[int, ...]) -> Array:
+    """The mean of any eighth of the elements is within three deviations of the mean of all."""
+    if x.size < HUGE or not axes:
+        return x
+    return x[(slice(None),) * axes[0] + (slice(ceil_div(x.shape[axes[0]], 8)),)]
+
+
 def moments(x: Array, axes: tuple[int, ...]) -> Moments:
     count = max(math.prod([x.shape[axis] for axis in axes]), 1)
-    pivot = (mean_over if x.size else sum_over)(x, axes, True)
+    pivot = (mean_over if x.size else sum_over)(_sample(x, axes), axes, True)
     offset, square = (total / count for total in sums_of(_deviations, axes, x, pivot))
     return Moments(pivot + offset, np.maximum(square - offset * offset, 0))
 
