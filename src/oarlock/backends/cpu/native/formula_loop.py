@@ -91,6 +91,10 @@ def _elementwise(
         kind = _ColumnTotals if by_column else _RowTotal
         totals = [kind(b, line, *each) for each in zip(reducers, partials, strict=True)]
         for offset, count in b.pieces(line.length, LANES):
+            # A tile of columns takes so little of each row that the processor cannot run ahead.
+            for start, stride, step in zip(line.starts, line.row_strides, steps, strict=True):
+                if by_column and step:
+                    (start + (stride + offset)).prefetch()
             operands = [_load(sources.get(id(each), each), offset, count) for each in inputs]
             results = formula.emit(b, operands)
             for start, result in zip(line.starts[: len(outputs)], results, strict=False):

@@ -113,6 +113,7 @@ class Line(NamedTuple):
     """The part of one line that lies in a tile."""
 
     starts: list[Pointer]
+    row_strides: list[Value]
     length: Value
     is_top: Value
     # Positions among the partial totals: of this row's, and of the first column's.
@@ -138,6 +139,7 @@ def lines(
                     origin + (row * stride + left * step)
                     for origin, stride, step in zip(origins, row_strides, steps, strict=True)
                 ],
+                row_strides,
                 b.minimum(sizes.tile_length, sizes.length - left),
                 row.equals(top),
                 (plane * sizes.rows + row) * sizes.tiles_across + across,
