@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,9 @@ def test_examples_run(page, write, python):
     script = write(f"{Path(page).stem}_examples.py", PROGRAMS[page])
     result = python("-m", "oarlock", "run", script, check=False)
     assert result.returncode == 0, result.stderr
+
+
+def test_no_difference_is_listed_twice():
+    lines = (ROOT / "docs/differences.md").read_text(encoding="utf-8").splitlines()
+    cases = Counter(line.split(" | ")[0] for line in lines if line.startswith("| "))
+    assert {case for case, count in cases.items() if count > 1} <= {"| Case", "| Program"}
