@@ -68,7 +68,7 @@ def test_onnx_without_its_extra(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     (tmp_path / "m.onnx").write_bytes(b"\x08\x08")
     assert main(["inspect", str(tmp_path / "m.onnx")]) == 1
-    assert "oarlock[onnx]" in capsys.readouterr().err
+    assert "pip install onnx" in capsys.readouterr().err
 
 
 def test_a_files_text_stays_text(rows, tmp_path):

@@ -23,7 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         importlib.import_module(f"oarlock.cli.{command}").main(**options)
         sys.stdout.flush()
     except CommandError as error:
-        print(f"oarlock {command}: {error}", file=sys.stderr)
+        from oarlock.cli.terminal import note  # It brings in rich, which `run` does without.
+
+        # The message may quote names and labels.
+        for line in f"oarlock {command}: {error}".split("\n"):
+            note(line)
         return error.status
     except KeyboardInterrupt:
         print(f"oarlock {command}: interrupted", file=sys.stderr)

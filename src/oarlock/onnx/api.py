@@ -29,7 +29,7 @@ def export(
     A model that `opset_version` cannot express gets the first later one that can, with a warning,
     unless `auto_upgrade_opset=False`. If exporting fails, a file at that path stays as it was.
     """
-    try_import("onnx", f"{_OP} needs the onnx package: try `pip install 'oarlock[onnx]'`")
+    try_import("onnx", f"{_OP} needs Oarlock's `onnx` extra: run `pip install onnx`")
     from oarlock.onnx import programs, schemas, writing
 
     may_upgrade = configs.pop("auto_upgrade_opset", True)

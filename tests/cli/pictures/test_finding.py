@@ -20,6 +20,7 @@ LISTS = {
     "label first": "class;file\ntabby cat;my cats/é, 1.JPG\n2;dogs/b.png\n",
     "more columns": "id;file;Label;by\n0;my cats/é, 1.JPG;tabby cat;x\n1;dogs/b.png;2;\n",
     "comments": "# one\nmy cats/é, 1.JPG tabby cat\n# dogs/b.png 3\ndogs/b.png\t2\n",
+    "comments, label first": "tabby cat;my cats/é, 1.JPG\n# 3;dogs/b.png\n2;dogs/b.png\n",
     "decomposed": "my cats/e\u0301, 1.JPG;tabby cat\ndogs/b.png;2\n",
     "from here": "set/my cats/é, 1.JPG;tabby cat\nset/dogs/b.png;2\n",
 }
@@ -39,12 +40,19 @@ def listed(write):
 
 
 def checked(data, val=None, fraction=0.2):
-    return catalogue.checked(*catalogue.find(Path(data), val and Path(val)), fraction, 11)
+    return catalogue.checked(*catalogue.find(Path(data), val and Path(val)), fraction, 11, 0)
 
 
 @pytest.mark.parametrize("form", LISTS)
 def test_each_form_of_list_gives_the_same_pictures(form, listed):
     assert listed(LISTS[form]) == EXPECTED
+
+
+def test_a_label_may_start_with_a_hash(listed):
+    found = listed("#ff0000;my cats/é, 1.JPG\n#;dogs/b.png\n")
+    assert [label for _, label in found] == ["#ff0000", "#"]
+    with pytest.raises(CommandError, match="line 2: '#2' may be a label or a comment"):
+        listed("2;dogs/b.png\n#2;my cats/é, 1.JPG\n")
 
 
 def test_excels_unicode_text_is_read(listed):

@@ -23,7 +23,7 @@ def listing(path: Path) -> Iterator[str]:
         import onnx
         from google.protobuf.message import DecodeError
     except ImportError:
-        raise Unreadable("it looks like ONNX, which needs `pip install oarlock[onnx]`") from None
+        raise Unreadable("it looks like ONNX, which needs `pip install onnx`") from None
     try:
         model = onnx.load_model_from_string(path.read_bytes())
     except DecodeError as error:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from PIL import Image
 
-from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.cli.errors import CommandError
 from oarlock.cli.pictures import folders, ranks
 from oarlock.cli.pictures.decoding import Unusable, read_picture
@@ -73,7 +72,9 @@ def _listing(source: Path) -> Listing:
     return folders.read_classes(source) if source.is_dir() else read_list(source)
 
 
-def checked(training: Listing, validation: Listing | None, fraction: float, side: int) -> Catalogue:
+def checked(
+    training: Listing, validation: Listing | None, fraction: float, side: int, workers: int
+) -> Catalogue:
     """Decode every picture, name those that cannot be used, and hold some out if none are yet."""
     parts = [training, validation or Listing()]
     if ignored := [path for part in parts for path in part.ignored]:
@@ -81,7 +82,7 @@ def checked(training: Listing, validation: Listing | None, fraction: float, side
     _check_names(*({label for _, label in part.labelled} for part in parts))
 
     listed = [entry for part in parts for entry in part.labelled]
-    results = list(_decode_all(listed, side))
+    results = list(_decode_all(listed, side, workers))
     for (path, _), result in zip(listed, results, strict=True):
         if isinstance(result, str):
             note(f"skipped {path}: {result}")
@@ -142,7 +143,9 @@ class _Decoder:
         return Sample(path, label, digest, picture)
 
 
-def _decode_all(listed: Sequence[tuple[Path, str]], side: int) -> Iterator[Sample | str]:
+def _decode_all(
+    listed: Sequence[tuple[Path, str]], side: int, workers: int
+) -> Iterator[Sample | str]:
     """In order. The ranks divide the work, and all get every result."""
     indices, first = range(len(listed)), _PICTURES_AT_ONCE * job.rank()
     shares = [
@@ -150,7 +153,7 @@ def _decode_all(listed: Sequence[tuple[Path, str]], side: int) -> Iterator[Sampl
         for start in indices[:: _PICTURES_AT_ONCE * job.size()]
     ]
     loader = DataLoader(
-        _Decoder(listed, side), batch_sampler=shares, collate_fn=list, num_workers=thread_count()
+        _Decoder(listed, side), batch_sampler=shares, collate_fn=list, num_workers=workers
     )
     room = _MEMORY_BYTES // job.local_size()
     with counting("checking pictures", len(listed), quiet=job.rank() > 0) as advance:

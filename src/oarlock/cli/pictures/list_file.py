@@ -39,7 +39,9 @@ def read_list(source: Path) -> Listing:
         name = cells[column] if column < len(cells) else ""
         path = _located(base, name)
         exists = os.path.isfile(path)
-        if not any(cells) or (line.startswith("#") and not exists):
+        # A label may start with `#`, so a line that names a picture needs a space after it too.
+        is_comment = line.startswith("#") and (not exists or _is_remark(cells[0], column))
+        if not any(cells) or is_comment:
             continue
         try:
             if exists or is_picture_name(name):
@@ -55,7 +57,16 @@ def read_list(source: Path) -> Listing:
         except ValueError as error:
             raise CommandError(f"{source}, line {number}: {error}; it says {line!r:.200}") from None
         listing.add(path, label)
+    first_lines = dict(reversed(labels.values()))
+    for label, number in first_lines.items():
+        if column and label.startswith("#") and label[1:] in first_lines:
+            doubt = f"{label!r} may be a label or a comment; put a space after a comment's `#`"
+            raise CommandError(f"{source}, line {number}: {doubt}")
     return listing
+
+
+def _is_remark(first_cell: str, path_column: int) -> bool:
+    return path_column > 0 and first_cell[1:2].isspace()
 
 
 def _lines(source: Path) -> list[tuple[int, str]]:

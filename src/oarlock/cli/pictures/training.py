@@ -45,9 +45,13 @@ def main(out: Path | None, resume: bool, workers: int | None, given: dict[str, A
     if settings.batch_size < 2 * settings.ranks:
         needs = f"a --batch-size of at least {2 * settings.ranks}, two pictures for each rank"
         raise CommandError(f"needs {needs}, got {settings.batch_size}")
-    listings = catalogue.find(Path(settings.data), Path(settings.val) if settings.val else None)
+    places = Path(settings.data), Path(settings.val) if settings.val else None
+    listings = catalogue.find(*places)
     if listings[1] is not None and "val_fraction" in given:
         raise CommandError("--val-fraction has no use, as there is a validation set already")
+    if out is not None and any(x and x.resolve() == out.resolve() for x in places):
+        # A run's directory is never searched for pictures, so this one could not be resumed.
+        raise CommandError(f"--out needs a directory of its own, and {out} holds the pictures")
     if settings.ranks > job.size():
         if state is None and settings.pretrained:
             pretrained.fetch(settings.pretrained, settings.model)  # Once, and not on each rank.
@@ -67,9 +71,10 @@ def main(out: Path | None, resume: bool, workers: int | None, given: dict[str, A
             state, model = _begin(settings, len({label for _, label in listings[0].labelled}))
         else:
             state.settings, model = settings, _restore(state, directory)
-        pictures = catalogue.checked(*listings, settings.val_fraction, state.framing.shorter_side)
-        _admit(state, pictures)
         workers = min(thread_count(), _MOST_WORKERS) if workers is None else workers
+        side = state.framing.shorter_side
+        pictures = catalogue.checked(*listings, settings.val_fraction, side, workers)
+        _admit(state, pictures)
         batches = Batches(pictures, settings, state.framing, workers)
         _announce(state, pictures, batches)
         directory = ranks.gathered(directory)[0]
