@@ -5,8 +5,6 @@ import os
 import shutil
 import signal
 import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,7 @@ from PIL import Image
 from tensorboardX.proto.event_pb2 import Event
 
 import oarlock
-from oarlock.cli import main, run_directory
+from oarlock.cli import launch, main, run_directory
 from oarlock.cli.pictures import catalogue, fitting, plots, sitting
 from oarlock.cli.pictures import state as state_file
 from tests.cli.pictures.support import FIXTURES, QUICK, make_folders, swatch, weights
@@ -117,6 +115,10 @@ class TestWithoutPlots:
         assert train("d", "--workers=2") == 0
         assert weights("b") != weights("a") == weights("d") != weights("c")
 
+    def test_no_workers_means_no_process(self, monkeypatch):
+        monkeypatch.setattr(os, "fork", kill)
+        assert train("run", "--epochs=1") == 0
+
     def test_a_kill_after_any_save_resumes_to_the_same_run(self, monkeypatch):
         copies = []
 
@@ -189,6 +191,8 @@ class TestWithoutPlots:
             ("data --resume", "--resume needs --out"),
             ("--resume --out run", "nothing is saved in run"),
             ("absent", "absent: No such file"),
+            ("\x1b[2J", r"\x1b[2J: No such file"),
+            ("data --out ./data", "--out needs a directory of its own"),
             ("data -n 4 --batch-size 6", "--batch-size of at least 8"),
             ("data --val data --val-fraction 0.1", "one of --val and --val-fraction"),
             ("data --pretrained timm/resnet18.a1_in1k", "pip install huggingface_hub"),
@@ -201,25 +205,43 @@ class TestWithoutPlots:
         assert os.listdir() == ["data"]
 
 
-def test_two_ranks_stop_together_and_resume_to_the_same_weights(python, write):
-    # The plots would take most of the time.
-    write("quick/sitecustomize.py", "import sys; sys.modules['matplotlib'] = None")
-    path = os.pathsep.join([os.environ["PYTHONPATH"], str(Path("quick").absolute())])
-    command = ["-m", "oarlock", "train", "data", *QUICK, "-n", "2", "--epochs=12"]
-    whole = python(*command, "--out=whole", PYTHONPATH=path)
-    assert whole.stdout.count("validation accuracy 1.0000") == 1
+# Stands for `-m oarlock` on each rank. Starting ranks is slow, so one job makes two runs.
+RANK = """
+    import os, signal, sys
+
+    sys.modules["matplotlib"] = None  # The plots would take most of the time.
+    from oarlock.cli import main
+    from oarlock.cli.pictures.fitting import Fitter
+    from oarlock.foundation import job
+
+    def step_and_stop(fitter, *batch, step=Fitter.step):
+        step(fitter, *batch)
+        if job.rank() == 0 and len(fitter._state.steps) == 4:
+            told, tell = os.pipe()
+            os.set_blocking(tell, False)
+            signal.set_wakeup_fd(tell)
+            os.kill(int(launcher), signal.SIGTERM)
+            os.read(told, 1)  # Until the launcher has passed it on.
+
+    _, launcher, *words = sys.argv
+    if "--resume" not in words:
+        assert main([word.replace("--out=run", "--out=whole") for word in words]) == 0
+        Fitter.step = step_and_stop
+    sys.exit(main(words))
+"""
+
+
+def test_two_ranks_stop_together_and_resume_to_the_same_weights(write, monkeypatch, capfd):
+    def launch_script(program, *arguments, start=launch.main, **options):
+        assert program[:2] == ["-m", "oarlock"]
+        start([str(write("rank.py", RANK)), str(os.getpid()), *program[2:]], *arguments, **options)
+
+    monkeypatch.setattr(launch, "main", launch_script)
+    assert train("run", "-n2", "--epochs=7") > 128
+    said = "".join(capfd.readouterr())
+    assert said.count("validation accuracy 1.0000") == 1
     assert np.sum(record("whole")["metrics"]["confusion"]) == 6
-    with subprocess.Popen(
-        [sys.executable, *command, "--out=run"],
-        env={**os.environ, "PYTHONPATH": path},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        next(line for line in process.stdout if line.startswith("epoch 1/"))
-        process.terminate()
-        said = process.stdout.read()
     assert "Traceback" not in said
-    assert said.count("interrupted after step") == 1
-    python("-m", "oarlock", "train", "--resume", "--out=run", PYTHONPATH=path)
+    assert said.count("interrupted after step") == said.count("interrupted after step 4;") == 1
+    assert main(["train", "--resume", "--out=run", "--workers=0"]) == 0
     assert weights("run") == weights("whole")
