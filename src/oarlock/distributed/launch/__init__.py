@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import signal
 import sys
 from pathlib import Path
@@ -16,6 +15,8 @@ __all__ = ["launch"]
 
 def launch() -> None:
     """Run the job that the command line describes, and exit with its status."""
+    import argparse  # Every `import oarlock` loads this module.
+
     parser = argparse.ArgumentParser(
         prog="python -m paddle.distributed.launch",
         description="Runs a program on several ranks. For several hosts, use `oarlock launch`.",
