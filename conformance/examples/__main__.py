@@ -3,6 +3,7 @@
 import argparse
 import collections
 import json
+import math
 import os
 import pickle
 import re
@@ -17,8 +18,9 @@ from conformance.subject import SUBJECT_VARIABLE
 
 ROOT = Path(__file__).parents[2]
 REQUIRED_SHARE = 0.95
-# A value is random if Paddle's changes with any other seed. One is usually enough to tell.
-ROUNDS_OF_SEEDS = [(1,), (1, 2, 3, 4, 5)]
+# A value is random if Paddle's changes with its seed. Only a few draws can repeat by chance, so
+# large examples, which are slow, get no second round. Each round is seeds and a limit on elements.
+ROUNDS = [((1,), math.inf), ((1, 2, 3, 4, 5), 100_000)]
 
 
 class Side:
@@ -51,6 +53,13 @@ class Side:
         return self.folder / f"{example.name}-{zlib.crc32(example.source.encode()):x}-{seed}"
 
 
+def cache_folder():
+    """A new one after any change to how examples are found or run."""
+    parts = ["collecting.py", "draws.py", "observing.py", "worker.py"]
+    code = b"".join(Path(__file__).with_name(part).read_bytes() for part in parts)
+    return ROOT / "build" / "examples" / f"{zlib.crc32(code):08x}"
+
+
 def packages_of(python):
     question = "import sysconfig; print(sysconfig.get_path('purelib'))"
     return subprocess.check_output([python, "-c", question], text=True).strip()
@@ -67,9 +76,9 @@ def compare(examples, ours, theirs):
     """Each example's verdict and its reason."""
     ours.run(examples, again=True)
     verdicts = {e: judge(ours.read(e), theirs.read(e)) for e in examples}
-    for seeds in ROUNDS_OF_SEEDS:
+    for seeds, most_elements in ROUNDS:
         differing = [e for e, (verdict, _) in verdicts.items() if verdict is Verdict.DIFFERS]
-        doubtful = [example for example in differing if not ours.read(example).error]
+        doubtful = [e for e in differing if 0 < ours.read(e).size < most_elements]
         theirs.run(doubtful, seeds)
         for example in doubtful:
             repeats = [theirs.read(example, seed) for seed in seeds]
@@ -83,7 +92,7 @@ def main():
     parser.add_argument("--only", metavar="REGEX", default="", help="of the examples' names")
     parser.add_argument("--unrunnable", action="store_true", help="list those that Paddle fails")
     options = parser.parse_args()
-    build = ROOT / "build" / "examples"
+    build = cache_folder()
     theirs = Side("paddle", os.path.abspath(options.paddle), build / "paddle")
     ours = Side("oarlock", sys.executable, build / "oarlock", [packages_of(theirs.python)])
 

@@ -24,6 +24,10 @@ class Observation(NamedTuple):
     values: dict[str, Value]
     error: str | None = None
 
+    @property
+    def size(self):
+        return sum(value.elements.size for value in self.values.values())
+
 
 def observe(source, path):
     """`path` gets the source, which `to_static` reads back."""
