@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import threading
+import time
 from collections import OrderedDict
 from pathlib import Path
 
@@ -201,6 +202,22 @@ def test_async_save_keeps_the_moments_values_and_their_order(tmp_path, monkeypat
     gate.set()
     oarlock.clear_async_save_task_queue()
     assert oarlock.load(tmp_path / "x")["x"].tolist() == [2]
+
+
+def test_save_and_load_come_after_an_earlier_async_save(tmp_path, monkeypatch):
+    deliver = checkpoint.deliver
+
+    def slow_in_the_background(write, path):
+        time.sleep(0.1 * (threading.current_thread() is not threading.main_thread()))
+        deliver(write, path)
+
+    monkeypatch.setattr(checkpoint, "deliver", slow_in_the_background)
+    oarlock.async_save({"step": 1}, tmp_path / "x")
+    assert oarlock.load(tmp_path / "x") == {"step": 1}
+    oarlock.async_save({"step": 2}, tmp_path / "x")
+    oarlock.save({"step": 3}, tmp_path / "x")
+    oarlock.clear_async_save_task_queue()
+    assert oarlock.load(tmp_path / "x") == {"step": 3}
 
 
 def test_a_failed_async_save_is_reported_and_raised(tmp_path, monkeypatch):

@@ -53,6 +53,7 @@ def test_no_saturation_leaves_an_array_grey():
     np.testing.assert_allclose(F.adjust_saturation(PIXELS, 0), np.dstack([luma] * 3), atol=1)
 
 
+@pytest.mark.filterwarnings("ignore:normalize. to_rgb reverses a tensor")
 @pytest.mark.parametrize("kind", [np.copy, oarlock.to_tensor])
 def test_to_rgb_reverses_the_channels_in_either_format(kind):
     planes = PIXELS.transpose(2, 0, 1)

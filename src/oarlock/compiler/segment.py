@@ -64,7 +64,8 @@ class Segment:
 
     def _is_worth_compiling(self, signature: Signature) -> bool:
         """Sizes after the first must recur, and more often the more code has been thrown away."""
-        shapes = signature.types, signature.sizes
+        # A hash is far smaller than every input's shape, and a collision only compiles sooner.
+        shapes = hash((signature.types, signature.sizes))
         is_first = not self._sightings
         earlier = next(self._sightings.get_or_make(shapes, itertools.count))
         return is_first or earlier > self._compiled.evictions

@@ -9,6 +9,7 @@ from typing import Any
 from oarlock.distributed import collectives, point_to_point
 from oarlock.distributed.tasks import Task
 from oarlock.foundation.errors import unmet_precondition
+from oarlock.tensor.arguments import accepts_aliases
 
 __all__ = [
     "all_gather",
@@ -35,14 +36,16 @@ def _on_a_stream(function: Callable[..., Task]) -> Callable[..., Task]:
     return call
 
 
-all_gather = _on_a_stream(collectives.all_gather)
+_with_either = accepts_aliases(tensor_or_tensor_list="tensor_list")
+
+all_gather = _on_a_stream(_with_either(collectives.all_gather))
 all_reduce = _on_a_stream(collectives.all_reduce)
 alltoall = _on_a_stream(collectives.alltoall)
 broadcast = _on_a_stream(collectives.broadcast)
 gather = _on_a_stream(collectives.gather)
 reduce = _on_a_stream(collectives.reduce)
-reduce_scatter = _on_a_stream(collectives.reduce_scatter)
-scatter = _on_a_stream(collectives.scatter)
+reduce_scatter = _on_a_stream(_with_either(collectives.reduce_scatter))
+scatter = _on_a_stream(_with_either(collectives.scatter))
 send = _on_a_stream(point_to_point.send)
 recv = _on_a_stream(point_to_point.recv)
 

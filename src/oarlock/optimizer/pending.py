@@ -11,6 +11,7 @@ from oarlock.core.mutation import begin_write, update_in_place
 from oarlock.core.op import Op
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import Array
+from oarlock.foundation.probes import Activity, probed
 
 
 class PendingUpdates:
@@ -57,7 +58,14 @@ class PendingUpdates:
         self._read.update(read)
 
     def finish(self) -> None:
-        op, sets, numbers = self._op, self._sets, self._numbers
-        if op is not None and op.scalar is not None:
-            self._start(None)
-            updates.update(op.scalar, sets, numbers)
+        if self._op is not None:
+            self.name = self._op.name
+            self._launch(self._op)
+
+    @probed(Activity.OP)
+    def _launch(self, op: Op) -> None:
+        """The profiler shows this under `self.name`."""
+        sets, numbers = self._sets, self._numbers
+        self._start(None)
+        assert op.scalar is not None
+        updates.update(op.scalar, sets, numbers)

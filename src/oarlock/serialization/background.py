@@ -19,7 +19,7 @@ class _Save(threading.Thread):
     """Not a daemon, so the program's end waits for it."""
 
     def __init__(self, pickled: bytes, path: PathOrFile, earlier: _Save | None) -> None:
-        super().__init__(name="async_save", daemon=False)
+        super().__init__(name=checkpoint.BACKGROUND_THREAD, daemon=False)
         self.pickled, self.path, self.earlier = pickled, path, earlier
         self.error: Exception | None = None
 

@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import pickle
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -21,6 +22,8 @@ from oarlock.serialization.source import Source, Unreadable
 PathOrFile: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
 Writer: TypeAlias = Callable[[IO[bytes]], object]
 
+BACKGROUND_THREAD = "oarlock.async_save"
+
 
 def save(obj: Any, path: PathOrFile, protocol: int = 4, **configs: Any) -> None:
     """Write a state dict, a tensor, or nested containers of tensors and plain data.
@@ -31,7 +34,16 @@ def save(obj: Any, path: PathOrFile, protocol: int = 4, **configs: Any) -> None:
     """
     write = _writer_for(obj, protocol, configs)
     require_destination(path)
+    if isinstance(path, str | os.PathLike):
+        _wait_for_background_saves()
     deliver(write, path)
+
+
+def _wait_for_background_saves() -> None:
+    """Or an earlier `async_save` could replace this file, or not have written it yet."""
+    for thread in threading.enumerate():
+        if thread.name == BACKGROUND_THREAD:
+            thread.join()
 
 
 def _writer_for(obj: Any, protocol: int, configs: dict[str, Any]) -> Writer:
@@ -114,6 +126,7 @@ def load(path: PathOrFile, **configs: Any) -> Any:
         _require_binary_file("load", path, "read")
         with _explaining("the file object"):
             return read(Source(path), **options)
+    _wait_for_background_saves()
     if os.path.isdir(path) and not options["safetensors"]:
         return _load_directory(Path(path))
     if not os.path.exists(path) or os.path.isdir(path):

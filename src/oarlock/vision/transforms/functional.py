@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -108,7 +109,10 @@ def normalize(
     if isinstance(img, Tensor):
         functions_for("normalize", img)
         real = img if img.is_floating_point() else img.astype("float32")
-        real = real.flip([axis]) if to_rgb else real
+        if to_rgb:
+            message = "normalize: to_rgb reverses a tensor's channels, where Paddle ignores it"
+            warnings.warn(message, stacklevel=2)
+            real = real.flip([axis])
         return (real - tensor.to_tensor(shift)) / tensor.to_tensor(scale)
     pixels = np.asarray(img, np.float32 if _is_pil_image(img) else None)
     channels = pixels.shape[axis] if pixels.ndim > 2 else 1
