@@ -75,7 +75,7 @@ def test_interpreter_options_carry_over(write, compare, python):
 def test_usage_errors(arguments, python):
     result = python(*RUN, *arguments, check=False)
     assert result.returncode == 2
-    assert "usage: oarlock run SCRIPT" in result.stderr
+    assert "usage: oarlock run [--profile] SCRIPT" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_paddle_is_oarlock(first_import, write, python):
 
 
 def test_a_paddle_module_runs_as_main(python):
-    result = python(*RUN, "-m", "paddle.nn.initializer")
+    result = python(*RUN, "-m", "paddle.nn.clip")
     assert (result.stdout, result.stderr) == ("", "")
     assert "Oarlock" in python(*RUN, "-m", "paddle.absent.launch", check=False).stderr
 

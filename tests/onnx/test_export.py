@@ -175,7 +175,7 @@ def test_bad_arguments(arguments, error, prefix):
 
 def test_without_the_extra_it_says_what_to_install(prefix, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ImportError, match=r"oarlock\[onnx\]"):
+    with pytest.raises(ImportError, match="pip install onnx"):
         export(nn.ReLU(), prefix, SPEC)
 
 

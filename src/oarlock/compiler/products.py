@@ -41,6 +41,7 @@ _WEIGHT_AND_BIAS_GRADS = Op(
     kernels.weight_and_bias_grads,
     is_composite=False,
     outputs=("weight_grad", "bias_grad"),
+    flops=lambda x, upstream: 2 * x.size * upstream.shape[1],
 )
 _FINISHED_PRODUCT = Op(
     finished_product,
@@ -49,6 +50,7 @@ _FINISHED_PRODUCT = Op(
     ),
     kernels.finished_product,
     is_composite=False,
+    flops=lambda out, x: 2 * out.size * x.shape[-1],
 )
 
 

@@ -79,6 +79,11 @@ def _infer_attention(
     return TensorType((batch, queries, heads, value_depth), dtype)
 
 
+def _flops(query: Typed, value: Typed) -> int:
+    batch, queries, heads, depth = query.shape
+    return 2 * batch * heads * queries * value.shape[1] * (depth + value.shape[3])
+
+
 def _attention_rule(
     grad: Tensor,
     query: Tensor,
@@ -99,6 +104,7 @@ def _attention_rule(
     kernel=kernels.attention,
     grads={("query", "key", "value", "mask"): _attention_rule, "seed": None},
     autocast=Autocast.LOW,
+    flops=_flops,
 )
 def attention(
     query: Tensor,
@@ -132,6 +138,7 @@ def _infer_attention_grad(
     kernel=kernels.attention_grad,
     grads=None,
     outputs=("query_grad", "key_grad", "value_grad", "scores_grad"),
+    flops=lambda query, value: 2 * _flops(query, value),
 )
 def attention_grad(
     upstream: Tensor,
