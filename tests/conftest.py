@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,12 @@ SOURCE = Path(__file__).parents[1] / "src"
 
 def pytest_configure(config):
     # Not a fixture: collection already imports oarlock.
+    if hasattr(config, "workerinput"):
+        return  # Parallel workers inherit all this, and so share their kernels.
+    # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Or each of the tests' many processes would compile the whole package again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     cache = tempfile.mkdtemp(prefix="oarlock-test-cache-")
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
     os.environ["OARLOCK_CACHE_DIR"] = cache
