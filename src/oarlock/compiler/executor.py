@@ -133,8 +133,8 @@ class _Writer:
         yield f"    [{', '.join(map(self.define, self.graph.inputs))}] = inputs"
         yield "    inputs.clear()"
         for step in self.steps:
-            for value in step.results:
-                self.define(value)
+            for result in step.results:
+                self.define(result)
         returned = list(self.returned(read_only_outputs=0))
         for time in range(-1, len(self.steps)):
             if time >= 0:

@@ -38,7 +38,11 @@ _wrapper: Callable[[Probe], Function] | None = None
 
 def probed(activity: Activity, name: str | None = None) -> Callable[[F], F]:
     """Decorates a method. The class ends up holding the plain function."""
-    return lambda method: cast(F, _Mark(Probe(method, activity, name)))
+
+    def mark(method: F) -> F:
+        return cast(F, _Mark(Probe(method, activity, name)))
+
+    return mark
 
 
 class _Mark:

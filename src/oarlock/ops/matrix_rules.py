@@ -10,6 +10,7 @@ from oarlock.foundation.dtypes import (
     FLOAT32,
     FLOAT64,
     INT64,
+    DTypeSet,
     NumpyDType,
 )
 from oarlock.foundation.errors import invalid
@@ -18,7 +19,7 @@ from oarlock.ops.memory import cast, count
 from oarlock.ops.shape_rules import require_dtype
 from oarlock.ops.views import transpose
 
-LAPACK_DTYPES = COMPLEX | {FLOAT32, FLOAT64}
+LAPACK_DTYPES: DTypeSet = COMPLEX | {FLOAT32, FLOAT64}
 
 
 def matrix_sizes(op: str, x: Typed) -> tuple[Shape, int, int]:

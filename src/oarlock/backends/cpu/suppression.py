@@ -71,7 +71,7 @@ def _candidates(
     for label in np.flatnonzero(passing.any(1)):
         if label != background:
             chosen = np.flatnonzero(passing[label])
-            yield label, chosen[_best(scores[label, chosen], limit)]
+            yield int(label), chosen[_best(scores[label, chosen], limit)]
 
 
 def _joined(parts: Iterable[Sequence[Array]], *empty: Array) -> list[Array]:
@@ -162,7 +162,7 @@ def _decays(boxes: Array, sigma: float | None, offset: int) -> Array:
         else:
             factors = np.exp((worst[so_far] ** 2 - overlaps**2) * sigma)
         decays[block] = np.fmin.reduce(factors, 1, initial=1)
-    return decays
+    return np.asarray(decays)
 
 
 def propose_boxes(

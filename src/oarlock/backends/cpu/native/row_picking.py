@@ -78,7 +78,7 @@ def _vectors(b: Builder, inner: Value, leftover: int) -> Iterator[tuple[Index, i
 
 def _row(sizes: _Sizes, picks: Pointer, pick: Value) -> Value:
     """A negative pick counts back."""
-    index = picks[pick]
+    index: Value = picks[pick]
     return index + (sizes.rows & (index >> 63))
 
 
