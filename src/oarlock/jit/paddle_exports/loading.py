@@ -14,6 +14,7 @@ _CONVERSION = """\
 with Paddle 3.3 itself, and then load the .json file:
 
 import paddle
+
 paddle.enable_static()
 with paddle.pir_utils.OldIrGuard():
     old = paddle.static.deserialize_program(paddle.static.load_from_file({path!r}))
