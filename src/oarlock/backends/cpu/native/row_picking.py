@@ -78,8 +78,9 @@ def _vectors(b: Builder, inner: Value, leftover: int) -> Iterator[tuple[Index, i
 
 def _row(sizes: _Sizes, picks: Pointer, pick: Value) -> Value:
     """A negative pick counts back."""
-    index: Value = picks[pick]
-    return index + (sizes.rows & (index >> 63))
+    index = picks[pick]
+    row: Value = index + (sizes.rows & (index >> 63))
+    return row
 
 
 def _row_ahead(sizes: _Sizes, picks: Pointer, pick: Value) -> Value:
