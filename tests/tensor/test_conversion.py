@@ -101,13 +101,13 @@ def test_text():
     assert f"{paddle.to_tensor(1.5)} {paddle.to_tensor([1.5]):.2f}" == "1.5 1.50"
 
 
-def test_only_the_cpu_exists():
+def test_other_devices_are_refused():
     assert paddle.set_device("cpu") == paddle.zeros([1]).place == paddle.CPUPlace()
     for attempt in (
-        lambda: paddle.set_device("gpu"),
-        lambda: paddle.CUDAPlace(0),
-        lambda: paddle.zeros([1], device="gpu:0"),
-        lambda: paddle.zeros([1]).to("cuda"),
+        lambda: paddle.set_device("xpu"),
+        lambda: paddle.XPUPlace(0),
+        lambda: paddle.zeros([1], device="npu:0"),
+        lambda: paddle.zeros([1]).to("xpu"),
     ):
         with pytest.raises(ValueError, match="'cpu'"):
             attempt()

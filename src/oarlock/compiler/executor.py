@@ -15,8 +15,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from oarlock.backends.cpu import copies
 from oarlock.compiler.rewriting import result_of, steps_of, viewed_roots
 from oarlock.core.graph import Graph, Instruction, Value
@@ -74,7 +72,6 @@ def _reuse(x: Array) -> Array:
 
 _RUNTIME = {
     "__name__": "oarlock.compiler.generated",
-    "asarray": np.asarray,
     "clone": copies.clone,
     "copy": copies.row_major_copy,
     "reuse": _reuse,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.mode import current_mode
 from oarlock.core.mutation import begin_write
 from oarlock.core.node import Leaf
@@ -26,7 +27,7 @@ def accumulate(leaf: Leaf, holder: list[Tensor]) -> None:
         if (total._data.shape, total._data.dtype) != (leaf.shape, leaf.dtype):
             got = f"one changed in place to {total._data.dtype}{list(total._data.shape)}"
             raise invalid("backward", f"a .grad of {leaf.dtype}{list(leaf.shape)} to add to", got)
-        is_plain = isinstance(total._data, np.ndarray) and isinstance(grad._data, np.ndarray)
+        is_plain = devices.is_array(total._data) and devices.is_array(grad._data)
         if is_plain and total._edge is None and not current_mode().recording:
             # In place, because a `.grad` that the program holds aliases the accumulator.
             begin_write(total)
@@ -39,7 +40,8 @@ def read_gradient(leaf: Leaf) -> Tensor | None:
     """The accumulated gradient itself, not a copy."""
     with leaf.lock:
         if leaf.is_zero:
-            leaf.grad = wrap(np.zeros(leaf.shape, leaf.dtype))
+            with devices.using(leaf.device):
+                leaf.grad = wrap(OPS["full"].launch(leaf.shape, 0, leaf.dtype))
             leaf.is_zero = False
         return leaf.grad
 
@@ -78,10 +80,11 @@ def zero_gradient(leaf: Leaf) -> None:
     with leaf.lock:
         if leaf.grad is None:
             return
+        leaf.device = devices.device_of(leaf.grad._data)
         grad = _held_gradient(leaf)
         if grad is None or grad._edge is not None:
             leaf.is_zero = True
         else:
             begin_write(grad)
-            grad._data.fill(0)
+            OPS["write_view"].launch(grad._data, np.zeros((), grad._data.dtype), ())
             leaf.grad = grad

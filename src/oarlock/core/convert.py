@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.known_values import known_contents, pinned
 from oarlock.core.mode import announce_change, announce_refusal
 from oarlock.core.tensor import Tensor
@@ -16,9 +17,10 @@ from oarlock.foundation.errors import invalid, unsupported, wrong_type
 
 
 def array_of(op: str, x: Tensor) -> Array:
-    """The tensor's own array, to read. A traced tensor has one only if sizes decide it."""
+    """The tensor's values, to read on the host. A traced one has them only if sizes decide them."""
     elements = elements_of(op, x)
-    return elements if elements is x._data else pinned(elements, x._data.dtype)
+    is_own = devices.is_array(x._data) and elements.dtype == x._data.dtype
+    return elements if is_own else pinned(elements, x._data.dtype)
 
 
 def elements_of(op: str, x: Tensor) -> Array:
@@ -27,8 +29,8 @@ def elements_of(op: str, x: Tensor) -> Array:
         return np.array(size, object)
     # A trace then takes over a tensor from outside, whose value the next call may not share.
     announce_change(x, is_write=False)
-    if isinstance(data := x._data, np.ndarray):
-        return data
+    if devices.is_array(x._data):
+        return devices.on_host(x._data)
     if (contents := known_contents(x)) is None:
         announce_refusal(
             f"{op} means reading the value of a traced tensor",

@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy import ndarray
 
+from oarlock.backends import devices
 from oarlock.core.accumulation import accumulate
 from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.graph import Value
@@ -18,6 +19,7 @@ from oarlock.core.pass_end import as_a_pass
 from oarlock.core.patches import Patch
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import device_among
 from oarlock.foundation.dims import Dim, Shape, largest, same
 from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
@@ -128,15 +130,17 @@ class _Run:
     def _run_ready_nodes(self) -> None:
         """The hot loop. Whatever a plain node does not need is in other methods."""
         ready, arrived, waiting_for = self.ready, self.arrived, self.waiting_for
-        is_whole_graph, frees = self.pruned is None, not self.retain_graph
+        has_gpu, frees = devices.gpu_is_started(), not self.retain_graph
+        is_plain_pass = self.pruned is None and not has_gpu
+        run_other_node = self._run_on_its_device if has_gpu else self._run_other_node
         while ready:
             node = ready.pop()
             edges = node.edges
             try:
-                if is_whole_graph and edges and node.watchers is None and node in arrived:
+                if is_plain_pass and edges and node.watchers is None and node in arrived:
                     grads = node.backward(arrived.pop(node), edges)
                 else:
-                    edges, grads = self._run_other_node(node)
+                    edges, grads = run_other_node(node)
             except TypeError as error:
                 # A nested or concurrent pass has freed the node since this one began.
                 if node.saved is None:
@@ -165,6 +169,11 @@ class _Run:
                 position += 1  # noqa: SIM113
             # A leaf takes over a gradient's memory only if nothing else holds it.
             grads, grad = (), None
+
+    def _run_on_its_device(self, node: Node) -> tuple[Edges, Sequence[Any]]:
+        """What a gradient rule makes from nothing belongs with the gradient that it was given."""
+        with devices.using(_device_of_gradient(self.arrived.get(node))):
+            return self._run_other_node(node)
 
     def _run_other_node(self, node: Node) -> tuple[Edges, Sequence[Any]]:
         """A leaf, a watched node, one that no gradient reached, or any node of a pruned pass."""
@@ -250,6 +259,10 @@ class _Run:
             if replacement is not None:
                 self.arrived[node] = _checked_replacement(replacement, node)
             del grad, replacement
+
+
+def _device_of_gradient(grad: Tensor | Bundle | None) -> devices.Device:
+    return device_among(grad.values() if isinstance(grad, Bundle) else [grad]) or devices.current()
 
 
 def freed_error(node: Node) -> RuntimeError:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from numpy import ndarray
+
 from oarlock.backends.cpu.elementwise import try_map
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.mode import current_mode
@@ -34,7 +36,7 @@ class FusedRule:
         mode = current_mode()
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         is_plain = not mode.recording and mode.interceptor is None
-        if is_plain and all(x._data.dtype == FLOAT32 for x in tensors):
+        if is_plain and all(type(x._data) is ndarray and x._data.dtype == FLOAT32 for x in tensors):
             scalar = self._version(arguments, tensors)
             if scalar is not None and (result := self._run(scalar, tensors)) is not None:
                 return wrap(result)

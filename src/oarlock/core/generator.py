@@ -13,8 +13,6 @@ import warnings
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from oarlock.backends.cpu.copies import LARGE
 from oarlock.core import composites, linking, mode, mutation, operands, saved, views
 from oarlock.core.complex_nodes import Conjugating, RealOnly
@@ -48,7 +46,6 @@ _RUNTIME: dict[str, Any] = {
     "RealOnly": RealOnly,
     "Tensor": Tensor,
     "apply_in_place": mutation.apply_in_place,
-    "asarray": np.asarray,
     "check_tensors": operands.check_tensors,
     "copy_of": lambda array: OPS["contiguous"].launch(array),
     "current_mode": mode.current_mode,
@@ -64,7 +61,9 @@ _RUNTIME: dict[str, Any] = {
     "view_data": views.view_data,
     "wrap": wrap,
 }
-_LOCALS = frozenset({"accepted", "data", "edges", "grad", "infer", "kernel", "mode", "node", "op"})
+_LOCALS = frozenset(
+    {"accepted", "asarray", "data", "edges", "grad", "infer", "kernel", "mode", "node", "op"}
+)
 
 
 def install(op: Op) -> None:

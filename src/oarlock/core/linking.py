@@ -1,7 +1,8 @@
-"""Binds ops' kernels into generated code, so that a profiler can bind others in their place.
+"""Binds ops' kernels into generated code, so that others can be bound in their place.
 
-Eager forwards and compiled graphs both find a kernel as one of their globals. Swapping those shows
-every call, changes nothing that is compiled, and leaves no test behind in the code.
+Eager forwards and compiled graphs both find a kernel as one of their globals. A profiler swaps
+those for timed ones, and the start of a GPU for ones that choose a device. Neither leaves a test
+behind in the code.
 """
 
 from __future__ import annotations
@@ -9,7 +10,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from oarlock.backends import devices
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
+from oarlock.core import dispatch
 from oarlock.core.op import Function, Op
 from oarlock.core.registry import OPS
 
@@ -30,15 +35,29 @@ def wrap_kernels(wrapper: Callable[[Op], Function] | None) -> None:
     global _wrapper
     with _lock:
         _wrapper = wrapper
+    _bind_all()
+
+
+def _bind_all() -> None:
+    with _lock:
         for function, ops in list(_linked.items()):
             _bind(function, ops)
         for op in list(OPS.values()):
             op.launch = current_kernel(op)
 
 
+def plain_kernel(op: Op) -> Function:
+    """The op's kernel for every device that has been started."""
+    return dispatch.dispatching(op) if devices.gpu_is_started() else op.kernel
+
+
 def current_kernel(op: Op) -> Function:
-    return op.kernel if _wrapper is None or op.runs_others else _wrapper(op)
+    return plain_kernel(op) if _wrapper is None or op.runs_others else _wrapper(op)
 
 
 def _bind(function: Function, ops: Mapping[str, Op]) -> None:
     function.__globals__.update({name: current_kernel(op) for name, op in ops.items()})
+    function.__globals__["asarray"] = dispatch.as_array if devices.gpu_is_started() else np.asarray
+
+
+devices.when_gpu_starts(_bind_all)

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock.backends.cpu.copies import repeats
+from oarlock.backends.devices import is_array
 from oarlock.core import views
 from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.mode import Mode, announce_change, current_mode, recording_as
@@ -39,7 +41,7 @@ def begin_write(
         require_no_lost_write(target)
         interceptor.before_write(target, source)
     data = target._data
-    if isinstance(data, np.ndarray) and not data.flags.writeable:
+    if not data.flags.writeable if type(data) is np.ndarray else _is_broadcast(target):
         views.alias_of(target).family.lay_out_again()
     storage = target._storage
     if storage is not None:
@@ -48,6 +50,12 @@ def begin_write(
         storage.version += 1
     else:
         target._unshared_writes += 1
+
+
+def _is_broadcast(target: Tensor) -> bool:
+    """CuPy's arrays have no read-only flag for views to inherit, so this looks at the root."""
+    root = target._data if target._alias is None else target._alias.family.root
+    return is_array(root) and repeats(root)
 
 
 def count_writes(tensor: Tensor) -> int:
@@ -112,7 +120,7 @@ def apply_in_place(
     if result is x:
         return x
     is_private = is_private and result._alias is None and x._alias is None
-    if is_private and isinstance(x._data, np.ndarray) == isinstance(result._data, np.ndarray):
+    if is_private and is_array(x._data) == is_array(result._data):
         x._data, x._storage = result._data, result._storage
         x._unshared_writes += 1
     else:
@@ -214,12 +222,12 @@ def leaf_error(name: str) -> ValueError:
 def _store(name: str, target: Tensor, value: Tensor, spare_graphs: bool) -> None:
     announce_change(target)
     data = value._data
-    if isinstance(data, np.ndarray) and isinstance(target._data, np.ndarray):
+    if is_array(data) and is_array(target._data):
         begin_write(target, spare_graphs=spare_graphs, source=value)
         OPS["write_view"].launch(target._data, data, ())
         return
     family = views.alias_of(target).family
-    if isinstance(family.root, np.ndarray):
+    if is_array(family.root):
         raise unsupported(name, "writing a traced value to a tensor from outside the trace")
     begin_write(target, spare_graphs=spare_graphs)
     with recording_as(False):
@@ -263,7 +271,7 @@ def record_write(mode: Mode, target: Tensor, value: Tensor, *, value_is_private:
 
 def _node_for(op: str, mode: Mode, data: Any, *arguments: Any) -> Node | None:
     """The grad node of an op whose result, `data`, exists already. A trace must see the op too."""
-    if isinstance(data, np.ndarray):
+    if is_array(data):
         result: Tensor = OPS[op].finish(mode, data, *arguments)
     else:
         with recording_as(True):

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from oarlock.backends.devices import Device
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import NumpyDType
 
@@ -68,7 +69,7 @@ class Identity(Node):
 class Leaf(Node):
     """Where a tensor's `.grad` accumulates. `accumulation` holds the logic."""
 
-    __slots__ = ("grad", "is_zero", "lock")
+    __slots__ = ("grad", "is_zero", "device", "lock")
     name = "leaf"
 
     def __init__(self, shape: Shape, dtype: NumpyDType) -> None:
@@ -76,6 +77,8 @@ class Leaf(Node):
         self.grad: Tensor | None = None
         # The gradient is all zeros that nobody has looked at, so they are not written yet.
         self.is_zero = False
+        # Where those zeros belong.
+        self.device = Device.CPU
         self.lock = threading.RLock()
 
 

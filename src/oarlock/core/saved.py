@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
+from oarlock.backends.devices import is_array
 from oarlock.core.mode import Mode, current_mode, set_mode
 from oarlock.core.node import Node
 from oarlock.core.registry import OPS
@@ -110,7 +109,7 @@ class Packed(Saved):
 
 def _copy_of(data: Any) -> Any:
     # A graph value never changes.
-    return OPS["clone"].launch(data) if isinstance(data, np.ndarray) else data
+    return OPS["clone"].launch(data) if is_array(data) else data
 
 
 class Constant(Tensor):

@@ -10,8 +10,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
-
+from oarlock.backends.devices import is_array
 from oarlock.core.node import Node
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of, wrap
@@ -147,9 +146,9 @@ def link_view(
     route = _Route(source.route, op, attributes, x._data.shape)
     base = source.base if source.base is not None and source.follows_base else x
     join(view, Alias(source.family, route, base, recording or x._edge is None), x)
-    if source.family.was_laid_out and isinstance(view._data, np.ndarray):
+    if source.family.was_laid_out and is_array(view._data):
         with _layout_lock:  # Another thread may have moved the family since the kernel ran.
-            view._data = op.kernel(x._data, *attributes)
+            view._data = op.launch(x._data, *attributes)
 
 
 def detach(x: Tensor) -> Tensor:
@@ -184,7 +183,7 @@ def path_to(tensor: Tensor, start: Tensor | None = None) -> Path:
 def follow(path: Path, array: Any) -> Any:
     """Apply a path to a row-major array."""
     for step in path:
-        array = OPS[step.op].kernel(array, *step.attributes)
+        array = OPS[step.op].launch(array, *step.attributes)
     return array
 
 

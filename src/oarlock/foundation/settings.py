@@ -5,7 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
-_DEBUG_TOPICS = frozenset({"ops", "code", "graph", "guards", "llvm", "assembly"})
+_DEBUG_TOPICS = frozenset({"ops", "code", "graph", "guards", "llvm", "assembly", "cuda"})
 
 
 def _read_debug_topics() -> frozenset[str]:

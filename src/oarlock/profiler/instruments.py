@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
-from oarlock.core.linking import wrap_kernels
+from oarlock.core.linking import plain_kernel, wrap_kernels
 from oarlock.core.op import Function, Fusion, Op
 from oarlock.foundation.probes import Activity, Probe, wrap_methods
 from oarlock.profiler.live_memory import LiveMemory
@@ -134,7 +134,7 @@ def _timed_method(probe: Probe) -> Function:
 
 
 def _timed_kernel(op: Op) -> Function:
-    kernel = op.kernel
+    kernel = plain_kernel(op)
 
     def timed(*arguments: Any) -> Any:
         thread = _thread

@@ -10,6 +10,7 @@ import numpy as np
 from oarlock.core.known_values import is_tracing
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import transferred
 from oarlock.core.views import Step
 from oarlock.foundation import dtypes, promotion
 from oarlock.foundation.dims import (
@@ -43,7 +44,7 @@ from oarlock.tensor.arguments import (
 )
 from oarlock.tensor.assembly import assembled
 from oarlock.tensor.binding import method
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import Device, require_cpu, resolved
 from oarlock.tensor.placement import Placement, placed, shows_placement, shows_placement_but
 
 __all__ = [
@@ -67,13 +68,14 @@ def to_tensor(
     data: Any, dtype: DTypeLike | None = None, place: Device = None, stop_gradient: bool = True
 ) -> Tensor:
     """A new tensor with a copy of `data`: a number, an array, a Tensor, or nested lists of them."""
-    require_cpu("to_tensor", place)
+    device = resolved("to_tensor", place)
     chosen = None if dtype is None else dtypes.numpy_dtype(dtype, "to_tensor")
     if isinstance(data, Tensor):
         copy = memory.clone(data) if chosen is None else memory.cast(data, chosen)
         tensor = wrap(copy._data)
     else:
         tensor = assembled("to_tensor", data, chosen)
+    tensor = transferred("to_tensor", tensor, device)
     if stop_gradient is not True:
         tensor.stop_gradient = stop_gradient
     return tensor

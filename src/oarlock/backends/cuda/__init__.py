@@ -1,0 +1,1 @@
+"""Kernels for an NVIDIA GPU. `backends/devices.py` imports this when a program asks for it."""

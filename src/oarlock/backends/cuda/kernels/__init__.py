@@ -1,0 +1,1 @@
+"""The kernels that ops have on the GPU alone. Each module enters its own in `table`."""

@@ -1,0 +1,1 @@
+"""What every GPU kernel stands on: the stream, memory, and compiling and launching CUDA C."""

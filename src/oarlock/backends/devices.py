@@ -1,0 +1,129 @@
+"""The seam between the back ends: which device holds an array, and which gets the next one.
+
+A process uses the CPU and at most one GPU. Nothing of `backends/cuda` is imported until a program
+asks for that GPU.
+"""
+
+from __future__ import annotations
+
+import enum
+import importlib
+import importlib.util
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock.foundation.dtypes import Array
+from oarlock.foundation.errors import invalid
+
+if TYPE_CHECKING:
+    from oarlock.backends.cuda.backend import Gpu
+
+
+class Device(enum.Enum):
+    CPU = "cpu"
+    GPU = "gpu"
+
+    def __str__(self) -> str:
+        return f"gpu:{_gpu.index}" if self is Device.GPU and _gpu is not None else self.value
+
+
+_gpu: Gpu | None = None
+_start_lock = threading.RLock()
+_start_listeners: list[Callable[[], None]] = []
+_array_types: tuple[type, ...] = (np.ndarray,)
+
+_default = Device.CPU
+_override: ContextVar[Device | None] = ContextVar("oarlock_device", default=None)
+
+
+def gpu_count() -> int:
+    """The GPUs that could be used: 0 without CuPy or a driver."""
+    if importlib.util.find_spec("cupy") is None:
+        return 0
+    return int(importlib.import_module("oarlock.backends.cuda.backend").count())
+
+
+def gpu(op: str = "gpu", index: int | None = None) -> Gpu:
+    """This process's GPU. The first call starts number `index`, or else the first."""
+    if _gpu is None:
+        _start(op, index or 0)
+    assert _gpu is not None
+    if index is not None and index != _gpu.index:
+        needs = f"gpu:{_gpu.index}, since a process uses one GPU (start a rank for each)"
+        raise invalid(op, needs, f"gpu:{index}")
+    return _gpu
+
+
+def _start(op: str, index: int) -> None:
+    global _gpu, _array_types
+    with _start_lock:
+        if _gpu is not None:
+            return
+        if importlib.util.find_spec("cupy") is None:
+            raise invalid(op, "Oarlock's `cuda` extra to use a GPU", "an install without CuPy")
+        started: Gpu = importlib.import_module("oarlock.backends.cuda.backend").Gpu(op, index)
+        _array_types, _gpu = (np.ndarray, started.array_type), started
+        for listener in _start_listeners:
+            listener()
+
+
+def gpu_is_started() -> bool:
+    """Until it is, every array is NumPy's, and nothing needs to ask."""
+    return _gpu is not None
+
+
+def when_gpu_starts(listener: Callable[[], None]) -> None:
+    _start_listeners.append(listener)
+
+
+def current() -> Device:
+    """The device of tensors that are made from nothing."""
+    return _override.get() or _default
+
+
+def set_default(device: Device) -> None:
+    global _default
+    _default = device
+
+
+@contextmanager
+def using(device: Device) -> Iterator[None]:
+    """Make `device` the current one, in this thread and block."""
+    token = _override.set(device)
+    try:
+        yield
+    finally:
+        _override.reset(token)
+
+
+def is_array(data: object) -> bool:
+    """Whether `data` is an array of either device, and so not a graph value."""
+    return isinstance(data, _array_types)
+
+
+def device_of(data: object) -> Device:
+    """Where an array is. A graph value is on the device that its trace has made current."""
+    if isinstance(data, np.ndarray | np.generic):
+        return Device.CPU
+    return Device.GPU if isinstance(data, _array_types) else current()
+
+
+def namespace(device: Device) -> Any:
+    """NumPy, or the library that mirrors it on the GPU."""
+    return np if device is Device.CPU else gpu().namespace
+
+
+def moved(array: Array, device: Device) -> Array:
+    """`array` if it is on `device`, or else a copy there with its axes in the same order."""
+    if device_of(array) is device:
+        return array
+    return gpu().upload(array) if device is Device.GPU else gpu().download(array)
+
+
+def on_host(array: Array) -> Array:
+    return array if type(array) is np.ndarray else moved(array, Device.CPU)

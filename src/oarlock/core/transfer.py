@@ -1,0 +1,72 @@
+"""Copying a tensor to another device, and making new tensors on the device of given ones."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+from oarlock.backends import devices
+from oarlock.backends.devices import Device
+from oarlock.core.mode import announce_change, announce_refusal, current_mode
+from oarlock.core.node import Edges, Gradients, Node
+from oarlock.core.tensor import Tensor, wrap
+from oarlock.foundation.errors import unsupported
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Transfer(Node):
+    __slots__ = ()
+    name = "transfer"
+
+    def backward(self, grad: Tensor, edges: Edges) -> Gradients:
+        return (transferred("backward", grad, self.saved),)
+
+
+def transferred(op: str, x: Tensor, device: Device) -> Tensor:
+    """`x` if it is on `device`, or else a copy there whose gradient comes back."""
+    if (source := devices.device_of(x._data)) is device:
+        return x
+    announce_change(x, is_write=False)
+    if not devices.is_array(x._data):
+        announce_refusal(
+            f"{op} moves a traced tensor from {source} to {device}",
+            "A converted function runs on one device. Move the tensor outside it",
+        )
+        raise unsupported(op, "moving a traced tensor to another device")
+    try:
+        copy = wrap(devices.moved(x._data, device))
+    except devices.gpu().OutOfMemory as error:
+        raise devices.gpu().out_of_memory(op, error) from None
+    if x._edge is not None and current_mode().recording:
+        copy._edge = _Transfer((x._edge,), x._data.shape, x._data.dtype)
+        copy._edge.saved = source
+    return copy
+
+
+def device_among(values: Iterable[Any]) -> Device | None:
+    """The device that an op would choose for these values, or None if none is a tensor."""
+    found = None
+    for value in values:
+        if isinstance(value, Tensor):
+            device: Device | None = devices.device_of(value._data)
+        else:
+            device = device_among(value) if isinstance(value, list | tuple) else None
+        if device is Device.GPU:
+            return device
+        found = found or device
+    return found
+
+
+def beside_inputs(function: F) -> F:
+    """For a function that makes tensors of its own: they go to the device of its arguments."""
+
+    @functools.wraps(function)
+    def placed(*args: Any, **kwargs: Any) -> Any:
+        if not devices.gpu_is_started():
+            return function(*args, **kwargs)
+        with devices.using(device_among((*args, *kwargs.values())) or devices.current()):
+            return function(*args, **kwargs)
+
+    return cast(F, placed)
