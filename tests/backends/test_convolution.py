@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cpu import convolution
-from oarlock.backends.cpu.channel_maps import RELU6
 from oarlock.backends.cpu.native import gemm, outer_gemm, winograd
+from oarlock.backends.shared.channel_maps import RELU6
 from oarlock.foundation.windows import Window
 from tests.backends.support import assert_close, integers, normal, wide
 

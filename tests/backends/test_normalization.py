@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap
 from oarlock.backends.cpu.native import normalization as native
 from oarlock.backends.cpu.normalization import batch_norm_grad
 from oarlock.backends.cpu.reference import normalization as reference
+from oarlock.backends.shared.channel_maps import RELU, RELU6, ChannelMap
 from tests.backends.support import assert_close, normal, stored_as, wide
 
 SHAPES = [(1, 1), (37, 21), (2500, 48), (300, 133)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cpu import recurrence
-from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS
+from oarlock.backends.shared.cells import GATE_COUNTS
 from tests.backends.support import assert_close, normal, wide
 
 

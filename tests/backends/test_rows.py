@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cpu import dropout, layer_norm, softmax
-from oarlock.backends.cpu.reference.dropout import kept
+from oarlock.backends.shared.dropout import kept
 from oarlock.core.registry import OPS
 from tests.backends.support import assert_close, normal, wide
 

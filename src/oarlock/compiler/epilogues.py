@@ -9,9 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 from oarlock.backends.cpu import convolution as kernels
-from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.convolution import Packing
 from oarlock.backends.cpu.matmul import LEAST_NATIVE_WORK
+from oarlock.backends.shared.channel_maps import Rectifier
 from oarlock.compiler.packed_weights import Recipe
 from oarlock.compiler.patterns import Ending, SoleUses, endings, match_branch
 from oarlock.compiler.rewriting import Rewriter, result_of, steps_of

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.channel_maps import RELU, RELU6, Rectifier
+from oarlock.backends.shared.channel_maps import RELU, RELU6, Rectifier
 from oarlock.compiler.rewriting import result_of
 from oarlock.core.graph import Graph, Instruction, Value
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from oarlock.backends.cpu import matmul as kernels
-from oarlock.backends.cpu.channel_maps import Rectifier
+from oarlock.backends.shared.channel_maps import Rectifier
 from oarlock.compiler.patterns import Ending, SoleUses, endings
 from oarlock.compiler.rewriting import result_of, steps_of
 from oarlock.core.graph import Graph, Instruction, Value

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import RELU, RELU6
+from oarlock.backends.shared.channel_maps import RELU, RELU6
 from oarlock.compiler.patterns import Branch, Ending, SoleUses, endings, match_branch
 from oarlock.compiler.rewriting import Rewriter, result_of, steps_of
 from oarlock.core.graph import Graph, Instruction, Value

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.cpu import attention as kernels
-from oarlock.backends.cpu.dropout import upscaling
+from oarlock.backends.shared.dropout import upscaling
 from oarlock.core.declare import composite, primitive
 from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Tensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.backends.cpu.elementwise import map_kernel
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu.copies import row_major
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from oarlock.backends.cpu import copies
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.backends.cpu import dropout as kernels
-from oarlock.backends.cpu.dropout import upscaling as upscaling
-from oarlock.backends.cpu.reference.dropout import ROUNDS
+from oarlock.backends.shared.dropout import ROUNDS
+from oarlock.backends.shared.dropout import upscaling as upscaling
 from oarlock.core.declare import primitive
 from oarlock.core.op import Effect, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.backends.cpu import normalization as kernels
-from oarlock.backends.cpu.channel_maps import mask_bytes
+from oarlock.backends.shared.channel_maps import mask_bytes
 from oarlock.core.declare import composite, primitive
 from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Tensor

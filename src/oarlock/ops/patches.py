@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor

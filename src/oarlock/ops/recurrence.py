@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from oarlock.backends.cpu import recurrence as kernels
-from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS, CellKind
+from oarlock.backends.shared.cells import GATE_COUNTS, CellKind
 from oarlock.core.declare import composite, primitive
 from oarlock.core.op import Autocast, TensorType, Typed
 from oarlock.core.tensor import Tensor

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reductions import sum_along
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT64, INT64, Array
 from oarlock.foundation.errors import stray_index
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from types import ModuleType
 
-from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.layout import as_nhwc, from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cpu.native import convolution as native
 from oarlock.backends.cpu.native.convolution import Packing as Packing
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reference import convolution as reference
 from oarlock.backends.cpu.runtime.scripts import scripted
+from oarlock.backends.shared.channel_maps import Moments, Rectifier
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import Window

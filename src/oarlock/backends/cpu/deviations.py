@@ -10,11 +10,11 @@ import math
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import ChannelMap, Moments
 from oarlock.backends.cpu.copies import HUGE
 from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.backends.cpu.reductions import mean_over, sum_over, sums_of
 from oarlock.backends.cpu.runtime.kernel import ceil_div
+from oarlock.backends.shared.channel_maps import ChannelMap, Moments
 from oarlock.foundation.dtypes import Array
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import dropout as native
-from oarlock.backends.cpu.precision import widening_halves
-from oarlock.backends.cpu.reference import dropout as reference
+from oarlock.backends.shared import dropout as reference
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array
 
 
@@ -14,8 +14,3 @@ def drop(x: Array, seed: Array, p: float, factor: float) -> Array:
     if x.dtype == FLOAT32 and x.size:
         return native.drop(row_major(x), seed, p, factor)
     return reference.drop(x, seed, p, float(factor))
-
-
-def upscaling(p: float) -> float:
-    """The factor on what is kept that leaves the mean as it was."""
-    return 1 / (1 - p) if p < 1 else 1.0

@@ -11,9 +11,9 @@ import numpy as np
 from oarlock.backends.cpu.copies import LARGE, copy_into, empty_like, layout_priority
 from oarlock.backends.cpu.native import elementwise as native
 from oarlock.backends.cpu.native.formula import COMPARISONS
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.kernel import Launch
 from oarlock.backends.cpu.runtime.target import current_target
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, HALF, Array
 from oarlock.foundation.scalar import ScalarRule
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu import deviations
-from oarlock.backends.cpu.channel_maps import ChannelMap
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.channel_maps import ChannelMap
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 

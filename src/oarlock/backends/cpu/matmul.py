@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import matmul as native
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.runtime.scripts import scripted
+from oarlock.backends.shared.channel_maps import Rectifier
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array
 
 # Multiply-adds below which NumPy is faster. Its BLAS does these without waking threads of its own.

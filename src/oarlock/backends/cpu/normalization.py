@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu import deviations
-from oarlock.backends.cpu.channel_maps import RELU, RELU6, ChannelMap, Moments
 from oarlock.backends.cpu.convolution import convolve
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.layout import from_pixels, to_pixels
 from oarlock.backends.cpu.native import normalization as native
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reference import normalization as reference
 from oarlock.backends.cpu.runtime.scripts import scripted
+from oarlock.backends.shared.channel_maps import RELU, RELU6, ChannelMap, Moments
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import Window
 

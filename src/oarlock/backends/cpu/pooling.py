@@ -7,10 +7,10 @@ from types import ModuleType
 from oarlock.backends.cpu.layout import from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cpu.native import pooling as native
 from oarlock.backends.cpu.pool_windows import pool_windows
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reductions import mean_over
 from oarlock.backends.cpu.reference import pooling as reference
 from oarlock.backends.cpu.runtime.scripts import scripted
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 from oarlock.foundation.windows import AdaptivePool, Pool

@@ -8,8 +8,8 @@ import numpy as np
 
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import recurrence as native
-from oarlock.backends.cpu.precision import widening_halves
 from oarlock.backends.cpu.reference import recurrence as reference
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, INT64, Array
 
 

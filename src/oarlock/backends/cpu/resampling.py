@@ -10,7 +10,7 @@ import numpy as np
 
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import resampling as native
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
 Filter: TypeAlias = Literal["nearest", "linear", "cubic"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.precision import widening_halves
+from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import INT64, Array
 from oarlock.foundation.errors import out_of_range
 

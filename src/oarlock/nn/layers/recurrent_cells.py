@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS, CellKind
+from oarlock.backends.shared.cells import GATE_COUNTS, CellKind
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim

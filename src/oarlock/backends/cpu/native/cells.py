@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from oarlock.backends.cpu.native.vector_math import exp, tanh
-from oarlock.backends.cpu.reference.recurrence import CellKind
 from oarlock.backends.cpu.runtime.builder import Value
+from oarlock.backends.shared.cells import CellKind
 
 
 class Step(NamedTuple):

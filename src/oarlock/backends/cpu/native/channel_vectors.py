@@ -9,11 +9,11 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.backends.cpu.channel_maps import CHANNEL_BLOCK, ChannelFormula
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, round_up
+from oarlock.backends.shared.channel_maps import CHANNEL_BLOCK, ChannelFormula
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 _WIDE = Type("double", CHANNEL_BLOCK)

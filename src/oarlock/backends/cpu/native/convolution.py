@@ -9,7 +9,6 @@ import functools
 import math
 from typing import NamedTuple
 
-from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import depthwise, winograd
 from oarlock.backends.cpu.native.gemm import multiply
@@ -19,6 +18,7 @@ from oarlock.backends.cpu.native.packing import Weights, pack, packed_shape, pac
 from oarlock.backends.cpu.native.patches import Patches, Scatter
 from oarlock.backends.cpu.native.taps import adjoint_coverages, forward_coverage
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.shared.channel_maps import Moments, Rectifier
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.windows import Window

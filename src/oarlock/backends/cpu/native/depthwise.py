@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.backends.cpu.channel_maps import Moments
 from oarlock.backends.cpu.native.epilogue import Rectifier, finished
 from oarlock.backends.cpu.native.moments import (
     SUM_ROWS,
@@ -27,6 +26,7 @@ from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task
 from oarlock.backends.cpu.runtime.scripts import zeros
+from oarlock.backends.shared.channel_maps import Moments
 from oarlock.foundation.dtypes import Array
 
 

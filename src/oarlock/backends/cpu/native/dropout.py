@@ -1,12 +1,12 @@
-"""Dropout by the generator that `reference/dropout.py` defines, a vector at a time."""
+"""Dropout by the generator that `shared/dropout.py` defines, a vector at a time."""
 
 from __future__ import annotations
 
 from oarlock.backends.cpu.native.rows import LANES, load
-from oarlock.backends.cpu.reference.dropout import DRAW_BITS, ROUNDS, least_kept
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
+from oarlock.backends.shared.dropout import DRAW_BITS, ROUNDS, least_kept
 from oarlock.foundation.dtypes import Array
 
 _WORD = Type("i32")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from oarlock.backends.cpu.channel_maps import Rectifier as Rectifier
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
+from oarlock.backends.shared.channel_maps import Rectifier as Rectifier
 
 
 def finished(

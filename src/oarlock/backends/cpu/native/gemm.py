@@ -14,7 +14,6 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.native.epilogue import finished
 from oarlock.backends.cpu.native.moments import (
     MOST_ROWS_PER_TASK,
@@ -38,6 +37,7 @@ from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, round_up
 from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
+from oarlock.backends.shared.channel_maps import Moments, Rectifier
 from oarlock.foundation.dtypes import INT64, Array
 
 # Elements of packed weights per task: half of a small L2 cache.

@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import Rectifier
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native.gemm import multiply
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
 from oarlock.backends.cpu.native.packing import Weights
 from oarlock.backends.cpu.native.patches import Patches
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.shared.channel_maps import Rectifier
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import CHANNEL_BLOCK, Moments
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
 from oarlock.backends.cpu.runtime.rehearsal import constant
+from oarlock.backends.shared.channel_maps import CHANNEL_BLOCK, Moments
 from oarlock.foundation.dtypes import FLOAT64, Array
 
 # A task's sums: pivots, deviations, squares, and a spare row that keeps the next task's sums off

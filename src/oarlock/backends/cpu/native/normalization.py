@@ -8,13 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.channel_maps import (
-    CHANNEL_BLOCK,
-    ChannelMap,
-    Moments,
-    Rectifier,
-    mask_bytes,
-)
 from oarlock.backends.cpu.native.channel_vectors import add_up_gradient_sums, table
 from oarlock.backends.cpu.native.channel_vectors import for_channels as for_channels
 from oarlock.backends.cpu.native.epilogue import rectified
@@ -29,6 +22,13 @@ from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
 from oarlock.backends.cpu.runtime.scripts import zeros
+from oarlock.backends.shared.channel_maps import (
+    CHANNEL_BLOCK,
+    ChannelMap,
+    Moments,
+    Rectifier,
+    mask_bytes,
+)
 from oarlock.foundation.dtypes import UINT8, Array
 
 _BITS = Type(f"i{CHANNEL_BLOCK}")

@@ -17,12 +17,12 @@ from oarlock.backends.cpu.matmul import matmul
 from oarlock.backends.cpu.native import cells
 from oarlock.backends.cpu.native.panels import Matrix, Panels, multiply
 from oarlock.backends.cpu.native.tile import Edge
-from oarlock.backends.cpu.reference.recurrence import GATE_COUNTS, CellKind
 from oarlock.backends.cpu.runtime.allocator import empty, scratch
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
 from oarlock.backends.cpu.runtime.target import Target, current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
+from oarlock.backends.shared.cells import GATE_COUNTS, CellKind
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array
 
 # With fewer rows a task would wait for its weights, and with more its sums would leave the cache.

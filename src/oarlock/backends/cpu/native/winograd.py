@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import Moments, Rectifier
 from oarlock.backends.cpu.native.gemm import multiply
 from oarlock.backends.cpu.native.moments import SUM_ROWS, merge_moments
 from oarlock.backends.cpu.native.outer_gemm import multiply_transposed
@@ -30,6 +29,7 @@ from oarlock.backends.cpu.runtime.rehearsal import constant
 from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
+from oarlock.backends.shared.channel_maps import Moments, Rectifier
 from oarlock.foundation import settings
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import Moments
 from oarlock.backends.cpu.reference.normalization import moments
+from oarlock.backends.shared.channel_maps import Moments
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.windows import Window

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.channel_maps import (
+from oarlock.backends.shared.channel_maps import (
     ChannelFormula,
     ChannelMap,
     Moments,

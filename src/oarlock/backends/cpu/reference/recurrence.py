@@ -5,17 +5,14 @@ Sequences are [steps, batch, features]. `ops/recurrence.py` says what each array
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.backends.cpu.matmul import linear, matmul
 from oarlock.backends.cpu.reductions import sum_along
+from oarlock.backends.shared.cells import GATE_COUNTS, CellKind
 from oarlock.foundation.dtypes import Array
-
-CellKind: TypeAlias = Literal["tanh", "relu", "gru", "lstm"]
-
-GATE_COUNTS: dict[CellKind, int] = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
 
 
 class _Step(NamedTuple):

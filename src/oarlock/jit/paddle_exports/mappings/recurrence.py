@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock import tensor as T
-from oarlock.backends.cpu.reference.recurrence import CellKind
+from oarlock.backends.shared.cells import CellKind
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import invalid
 from oarlock.jit.paddle_exports.mappings.table import maps, require

@@ -35,3 +35,8 @@ def kept(shape: Shape, seed: Array, p: float) -> Array:
 
 def drop(x: Array, seed: Array, p: float, factor: float) -> Array:
     return np.where(kept(x.shape, seed, p), x * factor, 0)
+
+
+def upscaling(p: float) -> float:
+    """The factor on what is kept that leaves the mean as it was."""
+    return 1 / (1 - p) if p < 1 else 1.0

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.foundation.dtypes import FLOAT32, HALF
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,5 +31,5 @@ def widening_halves(kernel: F) -> F:
 
 
 def _converted(value: Any, old: Any, new: Any) -> Any:
-    is_array = isinstance(value, np.ndarray | np.generic)
+    is_array = devices.is_array(value) or isinstance(value, np.generic)
     return value.astype(new) if is_array and value.dtype == old else value

@@ -1,0 +1,1 @@
+"""What the back ends have in common. Nothing here imports either of them."""
