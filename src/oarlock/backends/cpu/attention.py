@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu.copies import row_major_copy
-from oarlock.backends.cpu.dropout import drop, upscaling
+from oarlock.backends.cpu.dropout import drop
 from oarlock.backends.cpu.matmul import LEAST_NATIVE_WORK, matmul
 from oarlock.backends.cpu.native import attention as native
 from oarlock.backends.cpu.softmax import softmax, softmax_grad
+from oarlock.backends.shared.dropout import upscaling
 from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import BOOL, FLOAT32, Array
 
