@@ -5,7 +5,7 @@ from __future__ import annotations
 import cupy
 import numpy as np
 
-from oarlock.backends.cuda.runtime import session
+from oarlock.backends.cuda.runtime import replay, session
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, NumpyDType
 
@@ -25,6 +25,7 @@ def _memory_order(x: Array) -> list[int]:
 
 def upload(x: Array) -> Array:
     session.enter()
+    replay.needs_host()
     order = _memory_order(x)
     dense = np.asarray(x.transpose(order), order="C")
     copy = cupy.empty(dense.shape, dense.dtype)
@@ -36,6 +37,7 @@ def upload(x: Array) -> Array:
 
 def download(x: Array) -> Array:
     session.enter()
+    replay.needs_host()
     order = _memory_order(x)
     dense: Array = cupy.asnumpy(x.transpose(order), order="C")
     return dense.transpose([order.index(axis) for axis in range(x.ndim)])

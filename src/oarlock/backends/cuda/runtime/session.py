@@ -1,7 +1,7 @@
 """The process's one GPU, and the one stream that all its work goes to, from any thread.
 
 With one stream, work runs in the order of the calls, and memory can be reused as soon as its array
-dies. It is not the default stream, which a CUDA graph cannot record.
+dies.
 """
 
 from __future__ import annotations
@@ -10,6 +10,8 @@ import threading
 from typing import Any
 
 import cupy
+
+from oarlock.backends.cuda.runtime import replay
 
 
 class _Thread(threading.local):
@@ -38,10 +40,12 @@ def enter() -> None:
 
 
 def stream() -> Any:
-    return _stream
+    """Ask at each launch: a thread that records a CUDA graph has a stream of its own meanwhile."""
+    return _stream if replay.thread.stream is None else replay.thread.stream
 
 
 def synchronize() -> None:
+    replay.needs_host()
     _stream.synchronize()
 
 
