@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.native.formula import ARITHMETIC, LANES, Formula
-from oarlock.backends.cpu.native.tiling import Line, Sizes, Tiling, lines
+from oarlock.backends.cpu.native.tiling import MOST_TOTALS, Line, Sizes, Tiling, lines
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Launch, Task
@@ -142,18 +142,26 @@ class _RowTotal:
 
 
 class _ColumnTotals:
-    """Emits the reduction of a tile's rows. The totals are padded to whole vectors."""
+    """Emits the reduction of a tile's rows. The totals are padded to whole vectors.
+
+    They grow on the stack: in place, threads would fight over the cache lines where tiles meet.
+    """
 
     def __init__(self, b: Builder, line: Line, reducer: np.ufunc, partials: Pointer) -> None:
-        self._combine = ARITHMETIC[reducer.__name__]
+        self._b, self._line, self._combine = b, line, ARITHMETIC[reducer.__name__]
         self._target = partials + line.column_totals
+        self._running = b.local_array(partials.element, MOST_TOTALS)
         with b.when(line.is_top), b.loop(0, line.length, LANES) as offset:
             identity = b.constant(TOTALS[reducer].identity, Type(partials.element, LANES))
-            (self._target + offset).store(identity)
+            (self._running + offset).store(identity)
 
     def add(self, x: Value, offset: Value, count: Value | None) -> None:
-        totals = self._target + offset
+        totals = self._running + offset
         totals.store(self._combine(totals.load(LANES), _widened(x, totals)))
 
     def finish(self) -> None:
-        """The totals are in memory already."""
+        with (
+            self._b.when(self._line.is_bottom),
+            self._b.loop(0, self._line.length, LANES) as offset,
+        ):
+            (self._target + offset).store((self._running + offset).load(LANES))

@@ -67,8 +67,6 @@ class _Blocks(NamedTuple):
     down: Any
     across: Any
     scratch_per_worker: Any
-    # From a task's block of columns to the one that its thread will probably take next.
-    to_next: Any
 
 
 def multiply(
@@ -134,9 +132,7 @@ def _plan(
     block_columns = block_panels * target.tile_columns
     per_worker = block_columns * length + 2 * (target.tile_rows + 1) * taps
     down = ceil_div(rows, block_rows)
-    return _Blocks(
-        block_rows, block_columns, down, across, round_up(per_worker, LINE), ceil_div(threads, down)
-    )
+    return _Blocks(block_rows, block_columns, down, across, round_up(per_worker, LINE))
 
 
 @Kernel
@@ -177,7 +173,7 @@ def _gemm(
     row_tiles, ahead = ceil_div(row_stop - first_row, tile_rows), None
     if is_packed:
         packed = weights + first_column * length
-        ahead = ReadAhead(b, packed + blocks.to_next * blocks.columns * length, row_tiles)
+        ahead = ReadAhead(b, packed + blocks.columns * length, row_tiles)
     else:
         with b.when(~packed_block[task.worker].equals(column_block + 1)):
             packed_block[task.worker] = column_block + 1

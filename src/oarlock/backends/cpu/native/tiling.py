@@ -19,7 +19,7 @@ from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 
 # A tile's running totals, one for each column, stay in the L1 cache.
-_MOST_TOTALS = 1024
+MOST_TOTALS = 1024
 
 
 class Sizes(NamedTuple):
@@ -72,7 +72,7 @@ def plan_tiles(
         longest = max(filter(is_reduced, others), key=lambda axis: axis.size)
         others.insert(0, others.pop(others.index(longest)))
     rows, *outer = others
-    sizes = _cut(line.size, rows.size, outer, _MOST_TOTALS if by_column else line.size)
+    sizes = _cut(line.size, rows.size, outer, MOST_TOTALS if by_column else line.size)
     if by_column:
         plane = sizes.tiles_down, sizes.tiles_across * sizes.tile_length
     else:
@@ -116,6 +116,7 @@ class Line(NamedTuple):
     row_strides: list[Value]
     length: Value
     is_top: Value
+    is_bottom: Value
     # Positions among the partial totals: of this row's, and of the first column's.
     row_total: Value
     column_totals: Value
@@ -133,7 +134,8 @@ def lines(
         plane, down = divmod(rest, sizes.tiles_down)
         top, left = down * sizes.tile_rows, across * sizes.tile_length
         origins = advance(b, arrays, table + (len(arrays) + 1), sizes.outer_axes, plane)
-        with b.loop(top, b.minimum(top + sizes.tile_rows, sizes.rows)) as row:
+        bottom = b.minimum(top + sizes.tile_rows, sizes.rows)
+        with b.loop(top, bottom) as row:
             yield Line(
                 [
                     origin + (row * stride + left * step)
@@ -142,6 +144,7 @@ def lines(
                 row_strides,
                 b.minimum(sizes.tile_length, sizes.length - left),
                 row.equals(top),
+                row.equals(bottom - 1),
                 (plane * sizes.rows + row) * sizes.tiles_across + across,
                 tile * sizes.tile_length,
             )

@@ -28,11 +28,18 @@ def can_update(arrays: list[Array], updated: int) -> bool:
     """Whether they are dense float32 arrays of one layout, and the first `updated` writable."""
     shape, strides = arrays[0].shape, arrays[0].strides
     for position, x in enumerate(arrays):
-        if x.dtype is not FLOAT32 or x.strides != strides or x.shape != shape:
+        if x.dtype is not FLOAT32 or x.shape != shape:
+            return False
+        if x.strides != strides and not _steps_alike(shape, strides, x.strides):
             return False
         if position < updated and not x.flags.writeable:
             return False
     return _is_dense(shape, strides)
+
+
+def _steps_alike(shape: Shape, strides: Shape, others: Shape) -> bool:
+    """The stride of an axis of size one means nothing."""
+    return all(n == 1 or a == b for n, a, b in zip(shape, strides, others, strict=True))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -303,6 +303,12 @@ class Builder:
         variable.value = value
         return variable
 
+    def local_array(self, element: str, length: int) -> Pointer:
+        """Memory on the thread's stack."""
+        slot = Value(self, ADDRESS, self._fresh("%"))
+        self._slots.append(f"  {slot.name} = alloca {element}, i64 {length}, align 64")
+        return Pointer(slot, element)
+
     def select(self, condition: Value, if_true: Number, if_false: Number) -> Value:
         first, second = self.unify(if_true, if_false)
         if condition.type.lanes:

@@ -1,8 +1,10 @@
 """The thread pool: native threads that never take the GIL, spin briefly, and then sleep.
 
-A job is a kernel and a number of tasks. The caller works too, and everyone claims tasks from one
-counter, so a thread that wakes late or loses its core delays nothing but its own task. A second
-caller that finds the pool busy runs its tasks alone. No result depends on which thread ran what.
+A job is a kernel and a number of tasks, which are cut into one consecutive share for each thread,
+the caller included. So a thread tends to meet the data that it left in its own caches. When its
+share is done it takes from the others', so a thread that wakes late or loses its core delays
+nothing but its present task. A second caller that finds the pool busy runs its tasks alone. No
+result depends on which thread ran what.
 """
 
 from __future__ import annotations
@@ -31,12 +33,11 @@ from oarlock.backends.cpu.runtime.threads import thread_count
 
 # Shared state, as offsets in an array of 64-bit words. Busy words get cache lines of their own.
 _LINE = 16
-_UNCLAIMED, _FINISHED, _BUSY = 0, _LINE, 2 * _LINE
-_KERNEL, _ARGUMENTS, _TASKS = range(3 * _LINE, 3 * _LINE + 3)
-_THREADS, _ACQUIRE, _RELEASE, _YIELD = range(4 * _LINE, 4 * _LINE + 4)
-_WORKERS = 5 * _LINE
-# Each worker's own line.
-_STATE, _NUMBER, _LOCK, _ASLEEP = range(4)
+_FINISHED, _BUSY = 0, _LINE
+_THREADS, _ACQUIRE, _RELEASE, _YIELD = range(2 * _LINE, 2 * _LINE + 4)
+_WORKERS = 3 * _LINE
+# Each thread's own line, which holds all that it needs to start on its share.
+_UNCLAIMED, _SHARE_END, _KERNEL, _ARGUMENTS, _ASLEEP, _STATE, _NUMBER, _LOCK = range(8)
 
 # Long enough to bridge the Python between two kernels: about two milliseconds.
 _SPINS_BEFORE_SLEEP = 2**16
@@ -55,16 +56,28 @@ def _address(word: Value) -> Value:
     return word.convert("inttoptr", ADDRESS)
 
 
-def _work(b: Builder, state: Pointer, worker: Index) -> None:
-    with b.repeat() as loop:
-        unclaimed = _atomic(b, "sub", state + _UNCLAIMED, 1)
-        loop.require(unclaimed > 0)
-        # The job cannot end before this task does, so only now is it safe to read.
-        task = state[_TASKS] - unclaimed
-        b.call(
-            _address(state[_KERNEL]), None, _address(state[_ARGUMENTS]), task, b.lift(worker, INDEX)
+def _line_of(state: Pointer, number: Value) -> Pointer:
+    return state + (number * _LINE + _WORKERS)
+
+
+def _work(b: Builder, state: Pointer, worker: Value) -> None:
+    """Run this thread's share, and then what is left of each other."""
+    threads = state[_THREADS]
+    with b.loop(worker, worker + threads) as number:
+        share, done = (
+            _line_of(state, b.select(number < threads, number, number - threads)),
+            b.variable(0),
         )
-        _atomic(b, "add", state + _FINISHED, 1)
+        with b.repeat() as loop:
+            loop.require(_peek(b, share + _UNCLAIMED) > 0)
+            unclaimed = _atomic(b, "sub", share + _UNCLAIMED, 1)
+            loop.require(unclaimed > 0)
+            # The job cannot end before this task does, so only now is it safe to read.
+            task = share[_SHARE_END] - unclaimed
+            b.call(_address(share[_KERNEL]), None, _address(share[_ARGUMENTS]), task, worker)
+            done.value += 1
+        with b.when(done.value > 0):
+            _atomic(b, "add", state + _FINISHED, done.value)
 
 
 def _spin(b: Builder, state: Pointer, spins: Value) -> None:
@@ -84,19 +97,25 @@ def _emit_run(b: Builder) -> None:
     with b.when(~is_ours), b.loop(0, tasks) as task:
         b.call(kernel, None, arguments, task, b.constant(0, INDEX))
     with b.when(is_ours):
-        state[_KERNEL] = kernel.convert("ptrtoint", INDEX)
-        state[_ARGUMENTS] = arguments.convert("ptrtoint", INDEX)
-        state[_TASKS] = tasks
         _atomic(b, "xchg", state + _FINISHED, 0)
-        _atomic(b, "xchg", state + _UNCLAIMED, tasks)
-        with b.loop(1, b.minimum(state[_THREADS], tasks)) as number:
-            worker = state + (number * _LINE + _WORKERS)
+        shares = b.minimum(state[_THREADS], tasks)
+        with b.loop(0, shares) as number:
+            share, end = _line_of(state, number), (number + 1) * tasks // shares
+            share[_KERNEL] = kernel.convert("ptrtoint", INDEX)
+            share[_ARGUMENTS] = arguments.convert("ptrtoint", INDEX)
+            share[_SHARE_END] = end
+            size = end - number * tasks // shares
+            b.statement(f"store atomic {size}, {(share + _UNCLAIMED).address} release, align 8")
+        # A worker that is falling asleep must see its share, or else its flag must be seen here.
+        b.statement("fence seq_cst")
+        with b.loop(1, shares) as number:
+            worker = _line_of(state, number)
             with (
                 b.when(_peek(b, worker + _ASLEEP) > 0),
                 b.when(_atomic(b, "xchg", worker + _ASLEEP, 0) > 0),
             ):
                 b.call(_address(state[_RELEASE]), None, _address(worker[_LOCK]))
-        _work(b, state, 0)
+        _work(b, state, b.constant(0, INDEX))
         spins = b.variable(0)
         with b.repeat() as loop:
             loop.require(_peek(b, state + _FINISHED) < tasks)
@@ -110,7 +129,7 @@ def _emit_worker(b: Builder) -> None:
     state = Pointer(_address(worker[_STATE]), "i64")
     spins = b.variable(0)
     with b.repeat():
-        with b.when(_peek(b, state + _UNCLAIMED) > 0):
+        with b.when(_peek(b, worker + _UNCLAIMED) > 0):
             _work(b, state, worker[_NUMBER])
             spins.value = 0
         _spin(b, state, spins.value)
@@ -120,7 +139,7 @@ def _emit_worker(b: Builder) -> None:
             _atomic(b, "xchg", worker + _ASLEEP, 1)
             must_wait = b.variable(1)
             # A job may just have come. If its caller saw the flag too, a wake-up is on its way.
-            with b.when(_peek(b, state + _UNCLAIMED) > 0):
+            with b.when(_peek(b, worker + _UNCLAIMED) > 0):
                 must_wait.value = 1 - _atomic(b, "xchg", worker + _ASLEEP, 0)
             with b.when(must_wait.value > 0):
                 blocking = b.constant(1, Type("i32"))
@@ -148,7 +167,8 @@ def _start() -> _Pool:
 
     # Never freed: the workers outlive the interpreter.
     words = _WORKERS + thread_count() * _LINE
-    address = allocate(words, 8)
+    address = allocate(words + _LINE, 8)
+    address += -address % (8 * _LINE)
     state = np.ctypeslib.as_array((ctypes.c_int64 * words).from_address(address))
     services = api.PyThread_acquire_lock, api.PyThread_release_lock, ctypes.CDLL(None).sched_yield
     state[[_ACQUIRE, _RELEASE, _YIELD]] = [ctypes.cast(service, word).value for service in services]

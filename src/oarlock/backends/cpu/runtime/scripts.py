@@ -199,9 +199,7 @@ def _meet(one: Buffer, other: Buffer) -> bool:
 def _emit_player(b: Builder) -> None:
     text, bases, run, state = b.parameters
     script = Pointer(text, "i64")
-    block, headers = (
-        Pointer(b.emit(ADDRESS, f"alloca i64, i64 {_MOST_WORDS}"), "i64") for _ in range(2)
-    )
+    block, headers = (b.local_array("i64", _MOST_WORDS) for _ in range(2))
     position = b.variable(1)
     with b.loop(0, script[0]):
         call = script + position.value
