@@ -5,7 +5,7 @@ from __future__ import annotations
 import cupy
 import numpy as np
 
-from oarlock.backends.cuda.runtime import replay, session
+from oarlock.backends.cuda.runtime import faults, replay, session
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, NumpyDType
 
@@ -40,6 +40,7 @@ def download(x: Array) -> Array:
     replay.needs_host()
     order = _memory_order(x)
     dense: Array = cupy.asnumpy(x.transpose(order), order="C")
+    faults.raise_reported()
     return dense.transpose([order.index(axis) for axis in range(x.ndim)])
 
 

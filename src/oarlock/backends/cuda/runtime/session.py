@@ -11,7 +11,7 @@ from typing import Any
 
 import cupy
 
-from oarlock.backends.cuda.runtime import replay
+from oarlock.backends.cuda.runtime import faults, replay
 
 
 class _Thread(threading.local):
@@ -29,6 +29,7 @@ def start(index: int) -> None:
     _device.use()
     _stream = cupy.cuda.Stream(non_blocking=True)
     enter()
+    faults.start()
 
 
 def enter() -> None:
@@ -47,6 +48,8 @@ def stream() -> Any:
 def synchronize() -> None:
     replay.needs_host()
     _stream.synchronize()
+    enter()
+    faults.raise_reported()
 
 
 def capability_of(index: int) -> tuple[int, int]:
