@@ -159,6 +159,19 @@ def test_a_fused_unit_keeps_its_statistics_in_float32():
     assert unit.mean_x.dtype == SINGLE
 
 
+def test_batch_norm_and_units_take_half_images_with_float32_vectors():
+    norm, unit = nn.BatchNorm2D(1).eval(), ResNetUnit(1, 1, 1).eval()
+    unit.filter_x.set_value(paddle.ones([1, 1, 1, 1]))
+    # Float16 would round this mean to 2048.
+    norm._mean.set_value(paddle.full([1], 2048.5))
+    unit.mean_x.set_value(paddle.full([1, 1, 1, 1], 2048.5))
+    x = paddle.full([1, 1, 1, 1], 2050.0)
+    with amp.auto_cast():
+        assert norm(x).dtype == SINGLE
+        results = norm(x.astype(HALF)), unit(x)
+    assert [(each.dtype, each.item()) for each in results] == [(HALF, 1.5)] * 2
+
+
 @pytest.mark.parametrize(
     ("level", "dtype"), [("O1", "float16"), ("O2", "float16"), ("O2", "bfloat16")]
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -83,17 +84,24 @@ class _Caster(Interceptor):
             _policy.reset(token)
 
     def _cast(self, policy: Policy, op: Op, mode: Mode, arguments: tuple[Any, ...]) -> Any:
-        present = [x._data.dtype for x in op.tensors_among(arguments) if x._data.dtype in _CASTABLE]
+        deciding = list(arguments)
+        kept = [list(op.parameters).index(name) for name in op.float32_inputs]
+        for position in kept:
+            deciding[position] = None
+        present = [x._data.dtype for x in op.tensors_among(deciding) if x._data.dtype in _CASTABLE]
         if not present:
             return arguments
-        wanted = policy.dtype_for(op, present)
 
-        def cast(x: Tensor) -> Any:
+        def cast(wanted: NumpyDType, x: Tensor) -> Any:
             if x._data.dtype == wanted or x._data.dtype not in _CASTABLE:
                 return x
             return self.proceed(OPS["cast"], mode, (x, wanted))
 
-        return tuple(op.map_inputs(cast, arguments))
+        results = op.map_inputs(functools.partial(cast, policy.dtype_for(op, present)), deciding)
+        for position in kept:
+            if arguments[position] is not None:
+                results[position] = cast(FLOAT32, arguments[position])
+        return tuple(results)
 
     def record_junction(self, node: Junction, outputs: dict[int, Tensor]) -> None:
         with autocasting(None):  # A trace runs the node's backward now.

@@ -122,6 +122,7 @@ class Options(TypedDict, total=False):
     complex_grads: ComplexGrads
     effects: Effect
     autocast: Autocast
+    float32_inputs: tuple[str, ...]
     flops: Callable[..., int]
     api: Api
 
@@ -158,6 +159,8 @@ class Op:
     complex_grads: ComplexGrads = ComplexGrads.REFUSED
     effects: Effect = Effect.NONE
     autocast: Autocast = Autocast.FOLLOW_INPUTS
+    # Inputs that mixed precision keeps in float32, and that have no say in the op's dtype.
+    float32_inputs: tuple[str, ...] = ()
     # For an op made of products: twice its multiply-adds, from the arguments and outputs it names.
     flops: Callable[..., int] | None = None
     api: Api | None = None

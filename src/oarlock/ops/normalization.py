@@ -9,7 +9,7 @@ from typing import Any
 from oarlock.backends.cpu import normalization as kernels
 from oarlock.backends.shared.channel_maps import mask_bytes
 from oarlock.core.declare import composite, primitive
-from oarlock.core.op import Autocast, TensorType, Typed
+from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape, if_negative, same
@@ -88,7 +88,7 @@ def _batch_norm_rule(
     kernel=kernels.batch_norm,
     grads={("x", "weight", "bias"): _batch_norm_rule, "mean": None, "variance": None},
     outputs=("out", "used_mean", "used_variance"),
-    autocast=Autocast.FULL,
+    float32_inputs=("weight", "bias", "mean", "variance"),
 )
 def batch_norm(
     x: Tensor,

@@ -79,6 +79,7 @@ def _rule(
     grads={("x", "weight", "scale", "bias"): _rule, ("mean", "variance"): None},
     outputs=("out", "mask", "conv", "used_mean", "used_variance"),
     autocast=Autocast.LOW,
+    float32_inputs=("scale", "bias", "mean", "variance"),
     flops=lambda out, weight: convolution_flops(out.shape, weight.shape),
 )
 def relu6_unit(

@@ -134,6 +134,10 @@ def _rule(
         *("conv_z", "used_mean_z", "used_variance_z"),
     ),
     autocast=Autocast.LOW,
+    float32_inputs=(
+        *("scale_x", "bias_x", "mean_x", "variance_x"),
+        *("scale_z", "bias_z", "mean_z", "variance_z"),
+    ),
     flops=lambda out, filter_x, filter_z: sum(
         convolution_flops(out.shape, each.shape)
         for each in (filter_x, filter_z)
