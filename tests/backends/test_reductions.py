@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu import group_norm, reductions
+from oarlock.backends.cpu import group_norm, reductions, softmax
 from tests.backends.support import assert_close, normal, stored_as, wide
 
 SHAPE = (18, 37, 1, 11, 19)
@@ -61,7 +61,31 @@ def test_group_norm_keeps_its_digits(ran, order, mean):
         return out, *group_norm.group_norm_grad(dy, x, weight, center, scale, 1)
 
     actual = results(dy, x, weight, bias)
-    assert "elementwise" in ran()
+    assert {"group_norm", "group_maps"} & set(ran())
     assert actual[0].strides == x.strides
     for mine, exact in zip(actual, results(*map(wide, (dy, x, weight, bias))), strict=True):
         assert_close(mine, exact, 1e-6)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (2, 0, 1)])
+@pytest.mark.parametrize("shape, groups", [((70, 35, 55), 7), ((2, 3, 22_001), 3)])
+def test_group_norm_without_parameters_repeats_from_its_script(order, shape, groups):
+    rng = np.random.default_rng(3)
+    for _ in range(3):
+        x = stored_as(normal(rng, *shape) + 1, order)
+        actual, exact = (
+            group_norm.group_norm(v, None, None, groups, 1, 1e-5) for v in (x, wide(x))
+        )
+        for mine, expected in zip(actual, exact, strict=True):
+            assert_close(mine, expected, 2e-6)
+
+
+@pytest.mark.parametrize("logarithm", [False, True])
+def test_softmax_across_memory(ran, logarithm):
+    x, upstream = normal(np.random.default_rng(4), 2, 3, 19, 2311) * 5
+    x[0, :3, 0] = -np.inf
+    result, exact = (softmax.softmax(each, 1, logarithm) for each in (x, wide(x)))
+    np.testing.assert_allclose(result, exact, rtol=4e-6, atol=1e-6 * logarithm)
+    grad = softmax.softmax_grad(upstream, result, 1, logarithm)
+    assert_close(grad, softmax.softmax_grad(wide(upstream), exact, 1, logarithm), 4e-6)
+    assert "elementwise" in ran()

@@ -142,10 +142,13 @@ def link_view(
     view: Tensor, x: Tensor, op: Op, attributes: tuple[Any, ...], recording: bool
 ) -> None:
     """Note that `view` is `op` applied to `x`."""
-    source = alias_of(x)
+    source = x._alias or alias_of(x)
     route = _Route(source.route, op, attributes, x._data.shape)
     base = source.base if source.base is not None and source.follows_base else x
-    join(view, Alias(source.family, route, base, recording or x._edge is None), x)
+    # This repeats `join`, since calls are most of the cost of a view.
+    view._alias = Alias(source.family, route, base, recording or x._edge is None)
+    view._storage = x._storage or storage_of(x)
+    source.family.include(view)
     if source.family.was_laid_out and is_array(view._data):
         with _layout_lock:  # Another thread may have moved the family since the kernel ran.
             view._data = op.launch(x._data, *attributes)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple, TypeAlias
+
+from numpy import ndarray
 
 from oarlock.backends.cpu import copies
 from oarlock.core.declare import primitive
@@ -32,11 +35,19 @@ from oarlock.ops.memory import contiguous, count, zeros
 from oarlock.ops.shape_rules import require_broadcasts_to, require_sizes, shared_dtype
 
 
-def _infer_reshape(x: Typed, shape: Shape) -> TensorType:
+def _reshaped_type(old: Shape, dtype: NumpyDType, shape: Shape) -> TensorType:
     require_sizes("reshape", shape)
-    if math.prod(shape) != math.prod(x.shape):
-        raise invalid("reshape", f"a shape with as many elements as {list(x.shape)}", list(shape))
-    return TensorType(shape, x.dtype)
+    if math.prod(shape) != math.prod(old):
+        raise invalid("reshape", f"a shape with as many elements as {list(old)}", list(shape))
+    return TensorType(shape, dtype)
+
+
+_remembered_type = functools.lru_cache(maxsize=256)(_reshaped_type)
+
+
+def _infer_reshape(x: Typed, shape: Shape) -> TensorType:
+    # The checks take longer than the view. A trace's sizes may be symbols, which cannot be keys.
+    return (_remembered_type if type(x) is ndarray else _reshaped_type)(x.shape, x.dtype, shape)
 
 
 def _reshaped_strides(old: Shape, strides: Shape, new: Shape) -> Shape | None:
@@ -97,9 +108,10 @@ def reshaped(x: Tensor, shape: Shape) -> Tensor:
 
 
 def _infer_transpose(x: Typed, perm: tuple[int, ...]) -> TensorType:
-    if sorted(perm) != list(range(x.ndim)):
+    shape = x.shape
+    if sorted(perm) != list(range(len(shape))):
         raise invalid("transpose", f"a permutation of the {x.ndim} axes", list(perm))
-    return TensorType(tuple(x.shape[axis] for axis in perm), x.dtype)
+    return TensorType(tuple([shape[axis] for axis in perm]), x.dtype)
 
 
 def inverse_permutation(perm: tuple[int, ...]) -> tuple[int, ...]:

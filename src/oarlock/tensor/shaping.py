@@ -198,6 +198,8 @@ def unflatten(x: Tensor, axis: int, shape: Ints, name: str | None = None) -> Ten
 def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Tensor:
     """A view without those of the given axes, or of all axes, that have size 1."""
     old = shape_of("squeeze", x)
+    if type(axis) is int and 0 <= axis < len(old) and old[axis] == 1:  # The usual call.
+        return views.reshaped(x, (*old[:axis], *old[axis + 1 :]))
     axes = axes_of("squeeze", axis, len(old))
     return views.reshaped(x, tuple(n for i, n in enumerate(old) if i not in axes or n != 1))
 
@@ -206,7 +208,7 @@ def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Ten
 def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     """A view with an axis of size 1 inserted at each position in turn."""
     sizes = list(shape_of("unsqueeze", x))
-    for position in integers("unsqueeze", "the axis", axis):
+    for position in (axis,) if type(axis) is int else integers("unsqueeze", "the axis", axis):
         sizes.insert(axis_of("unsqueeze", position, len(sizes) + 1), 1)
     return views.reshaped(x, tuple(sizes))
 

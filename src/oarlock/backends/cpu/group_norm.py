@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu import deviations
+from oarlock.backends.cpu.copies import HUGE, row_major
+from oarlock.backends.cpu.native import group_norm as native
+from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.backends.shared.channel_maps import ChannelMap
 from oarlock.backends.shared.precision import widening_halves
-from oarlock.foundation.dtypes import FLOAT64, Array
+from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array
 
 
 class _Channels:
@@ -41,10 +44,33 @@ class _Channels:
         return means
 
 
+def _try_native(
+    x: Array, weight: Array | None, bias: Array | None, groups: int, axis: int, epsilon: float
+) -> tuple[Array, Array, Array] | None:
+    """For dense float32, if its channels are outermost or innermost in each image."""
+    vectors = [None if each is None else row_major(each) for each in (weight, bias)]
+    if any(each is not None and each.dtype != FLOAT32 for each in (x, *vectors)):
+        return None
+    images, channels = len(x), x.shape[axis]
+    layouts = [(x.ndim - 1, native.of_pixels, (images, -1, channels))]
+    if images * groups >= thread_count():  # A task takes whole groups.
+        layouts.append((1, native.of_planes, (images, channels, -1)))
+    for place, kernel, shape in layouts:
+        order = [other for other in range(x.ndim) if other != axis]
+        order.insert(place, axis)
+        if (stored := x.transpose(order)).flags.c_contiguous and x.flags.aligned:
+            y, center, scale = kernel(stored.reshape(shape), *vectors, groups, float(epsilon))
+            back = [order.index(each) for each in range(x.ndim)]
+            return y.reshape(stored.shape).transpose(back), center, scale
+    return None
+
+
 @widening_halves
 def group_norm(
     x: Array, weight: Array | None, bias: Array | None, groups: int, axis: int, epsilon: float
 ) -> tuple[Array, Array, Array]:
+    if x.size >= HUGE and (results := _try_native(x, weight, bias, groups, axis, epsilon)):
+        return results
     channels = _Channels(x, groups, axis)
     means, variances = map(channels.grouped, deviations.moments(x, channels.image_axes))
     center = channels.group_means(means)

@@ -6,6 +6,7 @@ work out where each element lies in memory. Large float32 ones run in generated 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,13 +22,18 @@ from oarlock.foundation.dtypes import FLOAT32, INT64, Array
 MANY = 2048
 
 
-def _memory_order(x: Array, indices: Sequence[Array]) -> list[int] | None:
+def _memory_order(x: Array, indices: Sequence[Array]) -> Shape | None:
     """The axes from outermost to innermost, if the call is large and `x` has no gaps or repeats."""
     sizes = [index.size for index in indices]
     if max(sizes) * math.prod(x.shape[len(indices) :]) < MANY or not min(sizes):
         return None
-    order = sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
+    order = _outermost_first(x.strides)
     return order if x.transpose(order).flags.c_contiguous else None
+
+
+@functools.lru_cache(maxsize=256)
+def _outermost_first(strides: Shape) -> Shape:
+    return tuple(sorted(range(len(strides)), key=lambda axis: -strides[axis]))
 
 
 def _from_front(index: Array, size: int) -> Array:
@@ -51,36 +57,45 @@ def _offsets(x: Array, indices: Sequence[Array]) -> Array:
 class _Rows(NamedTuple):
     """A dense array as [outer, rows, inner], where the indexed axes make the rows."""
 
-    stacked: Array
-    picks: Array
-    # The picked elements, with their axes as they lie in memory, and where each of those belongs.
+    stacked_shape: Shape
+    indexed: Shape
+    # The picked elements, with their axes as they lie in memory; where each of those belongs; and
+    # the way back.
     stored_shape: Shape
-    places: list[int]
+    places: Shape
+    back: Shape
+
+    def stacked(self, x: Array, order: Shape) -> Array:
+        return x.transpose(order).reshape(self.stacked_shape)
+
+    def picks(self, x: Array, indices: Sequence[Array]) -> Array:
+        if len(indices) == 1:
+            is_usable = indices[0].dtype == INT64 and indices[0].flags.aligned
+            return (indices[0] if is_usable else indices[0].astype(INT64)).ravel()
+        ordered, sizes = zip(*[(indices[a], x.shape[a]) for a in self.indexed], strict=True)
+        return np.ravel(np.ravel_multi_index(ordered, sizes, mode="wrap"))
 
 
-def _as_rows(x: Array, indices: Sequence[Array], order: list[int], least: int) -> _Rows | None:
+def _as_rows(x: Array, indices: Sequence[Array], order: Shape, least: int) -> _Rows | None:
     """If the `least` elements are picked, and the indexed axes are neighbours in memory."""
-    count = len(indices)
-    if x.dtype != FLOAT32 or not x.flags.aligned or count == x.ndim > 1:
+    if x.dtype != FLOAT32 or not x.flags.aligned or len(indices) == x.ndim > 1:
         return None
+    return _plan_rows(x.shape, order, least, *[index.shape for index in indices])
+
+
+@functools.lru_cache(maxsize=256)
+def _plan_rows(x_shape: Shape, order: Shape, least: int, *index_shapes: Shape) -> _Rows | None:
+    count, shape = len(index_shapes), np.broadcast_shapes(*index_shapes)
     first = min(map(order.index, range(count)))
     outer, indexed, inner = order[:first], order[first : first + count], order[first + count :]
-    shape = np.broadcast(*indices).shape
-    before, after = ([x.shape[axis] for axis in axes] for axes in (outer, inner))
+    before, after = ([x_shape[axis] for axis in axes] for axes in (outer, inner))
     if max(indexed) >= count or math.prod([*before, *shape, *after]) < least:
         return None
-    if count == 1:
-        picks = np.require(indices[0], INT64, "A")
-    else:
-        sizes = [x.shape[axis] for axis in indexed]
-        picks = np.ravel_multi_index([indices[axis] for axis in indexed], sizes, mode="wrap")
     moved = len(shape) - count
-    return _Rows(
-        x.transpose(order).reshape(math.prod(before), -1, math.prod(after)),
-        np.ravel(picks),
-        (*before, *shape, *after),
-        [*(a + moved for a in outer), *range(len(shape)), *(a + moved for a in inner)],
-    )
+    places = (*(a + moved for a in outer), *range(len(shape)), *(a + moved for a in inner))
+    back = tuple(map(places.index, range(len(places))))
+    stacked_shape = math.prod(before), -1, math.prod(after)
+    return _Rows(stacked_shape, indexed, (*before, *shape, *after), places, back)
 
 
 def _element_shape(x: Array, indices: Sequence[Array]) -> Shape | None:
@@ -95,8 +110,8 @@ def take(x: Array, indices: Sequence[Array]) -> Array:
     """A copy of `x[*indices]`."""
     order = _memory_order(x, indices)
     if order is not None and (rows := _as_rows(x, indices, order, 2 * HUGE)) is not None:
-        taken = row_picking.gather(rows.stacked, rows.picks).reshape(rows.stored_shape)
-        return taken.transpose(sorted(range(taken.ndim), key=rows.places.__getitem__))
+        taken = row_picking.gather(rows.stacked(x, order), rows.picks(x, indices))
+        return taken.reshape(rows.stored_shape).transpose(rows.back)
     if order is not None and (shape := _element_shape(x, indices)) is not None:
         return element_picking.gather(x, indices, shape)
     if order is not None and len(indices) == 1:
@@ -127,12 +142,13 @@ def combine(ufunc: np.ufunc, x: Array, indices: Sequence[Array], value: Array) -
     ufunc.at(x.transpose(order).reshape(-1), offsets.reshape(-1), values)
 
 
-def _try_adding(x: Array, indices: Sequence[Array], value: Array, order: list[int]) -> bool:
+def _try_adding(x: Array, indices: Sequence[Array], value: Array, order: Shape) -> bool:
     if value.dtype != FLOAT32 or not value.flags.aligned or np.may_share_memory(x, value):
         return False
     if (rows := _as_rows(x, indices, order, LARGE)) is not None:
         values = np.broadcast_to(value, np.broadcast(*indices).shape + x.shape[len(indices) :])
-        row_picking.scatter_add(rows.stacked, rows.picks, row_major(values.transpose(rows.places)))
+        values = row_major(values.transpose(rows.places))
+        row_picking.scatter_add(rows.stacked(x, order), rows.picks(x, indices), values)
         return True
     if (shape := _element_shape(x, indices)) is not None:
         element_picking.scatter_add(x, indices, value, shape)

@@ -59,14 +59,14 @@ def extreme_over(choose: Any, x: Array, axes: tuple[int, ...], keepdim: bool) ->
 
 
 def sums_of(rule: ScalarRule, axes: tuple[int, ...], x: Array, *others: Array) -> Sequence[Array]:
-    """The sums of the two or more results of `rule`, in float64. The axes stay, with size one.
+    """The sums of the results of `rule`, in float64. The axes stay, with size one.
 
     The others have the dtype of `x`, and broadcast to its shape.
     """
     if x.size >= HUGE and _suits_loop(x, axes):
         kernel = _kernel(rule, 1 + len(others), np.add, x.shape, axes, True, FLOAT64)
-        totals: Sequence[Array] = kernel(x, *others)
-        return totals
+        totals = kernel(x, *others)
+        return totals if isinstance(totals, tuple) else (totals,)
     return [term.sum(axes, FLOAT64, keepdims=True) for term in rule(x, *others)]
 
 

@@ -119,14 +119,19 @@ def _applied(x: Array, axis: int, matrix: native.SparseRows) -> Array:
     return y.reshape(*before, -1, *after)
 
 
-def _in_memory_order(x: Array, axis: int) -> tuple[Array, int, Array]:
+def _in_memory_order(x: Array, axis: int) -> tuple[Array, int, list[int]]:
     """`x` with its axes as they lie in memory, where `axis` went, and the way back.
 
     NumPy's results are row-major, so working on this keeps a channels-last image channels-last.
     """
-    order = np.argsort(-np.abs(x.strides), kind="stable")
-    back = np.argsort(order)
-    return x.transpose(order), int(back[axis]), back
+    order, back = _memory_order(x.strides)
+    return x.transpose(order), back[axis], back
+
+
+@functools.lru_cache(maxsize=256)
+def _memory_order(strides: tuple[int, ...]) -> tuple[list[int], list[int]]:
+    order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    return order, [order.index(axis) for axis in range(len(order))]
 
 
 def _along(weights: Array, axis: int, ndim: int) -> Array:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.backends.cpu.copies import row_major
+from oarlock.backends.cpu.copies import HUGE, row_major
+from oarlock.backends.cpu.elementwise import map_kernel
 from oarlock.backends.cpu.native import softmax as native
+from oarlock.backends.cpu.reductions import extreme_over, sum_along, sums_of
 from oarlock.backends.cpu.reference import softmax as reference
 from oarlock.backends.shared.precision import widening_halves
 from oarlock.foundation.dtypes import FLOAT32, Array
@@ -27,9 +29,41 @@ def _restored(x: Array, order: list[int]) -> Array:
     return x.transpose([order.index(axis) for axis in range(x.ndim)])
 
 
+def _suits_loops(x: Array) -> bool:
+    return bool(x.dtype == FLOAT32 and x.size >= HUGE)
+
+
+_exponentials = map_kernel(lambda x, peak: np.exp(x - peak))
+_divide = map_kernel(np.divide)
+_lowered = map_kernel(lambda x, peak, log_total: x - peak - log_total)
+_grad = map_kernel(lambda upstream, result, total: (upstream - total) * result)
+_log_grad = map_kernel(lambda upstream, result, total: upstream - np.exp(result) * total)
+
+
+def _product(x: Array, y: Array) -> tuple[Array]:
+    return (x * y,)
+
+
+def _in_loops(x: Array, axis: int, logarithm: bool) -> Array:
+    """For an axis that does not run along memory, such as the channels of row-major images."""
+    peak = extreme_over(np.maximum, x, (axis,), True)
+    terms = _exponentials(x, peak)
+    total = sum_along(terms, axis)
+    return _lowered(x, peak, np.log(total)) if logarithm else _divide(terms, total)
+
+
+def _grad_in_loops(upstream: Array, result: Array, axis: int, logarithm: bool) -> Array:
+    if logarithm:
+        return _log_grad(upstream, result, sum_along(upstream, axis))
+    (total,) = sums_of(_product, (axis,), result, upstream)
+    return _grad(upstream, result, total.astype(FLOAT32))
+
+
 @widening_halves
 def softmax(x: Array, axis: int, logarithm: bool = False) -> Array:
     if (order := _rows_first(x, axis)) is None:
+        if _suits_loops(x):
+            return _in_loops(x, axis, logarithm)
         return reference.log_softmax(x, axis) if logarithm else reference.softmax(x, axis)
     return _restored(native.softmax(row_major(x.transpose(order)), logarithm), order)
 
@@ -37,6 +71,8 @@ def softmax(x: Array, axis: int, logarithm: bool = False) -> Array:
 @widening_halves
 def softmax_grad(upstream: Array, result: Array, axis: int, logarithm: bool = False) -> Array:
     if (order := _rows_first(result, axis)) is None:
+        if _suits_loops(result):
+            return _grad_in_loops(upstream, result, axis, logarithm)
         kernel = reference.log_softmax_grad if logarithm else reference.softmax_grad
         return kernel(upstream, result, axis)
     upstream, result = (row_major(each.transpose(order)) for each in (upstream, result))

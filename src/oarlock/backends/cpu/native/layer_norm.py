@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from oarlock.backends.cpu.native.rows import (
     LANES,
     Rows,
     Sum,
+    centring,
     each_row,
     load,
     split_rows,
+    standardizing,
     to_float,
 )
 from oarlock.backends.cpu.runtime.allocator import empty
@@ -43,13 +43,6 @@ def layer_norm_grad(
     return x_grad, weight_grad.astype(FLOAT32), bias_grad.astype(FLOAT32)
 
 
-def _centring(x: Pointer, mean: Value) -> Callable[[Value, Value | None], Value]:
-    """Loads `x - mean`. Rounding the mean would show where it is large beside the spread."""
-    rounded = to_float(mean)
-    rest = to_float(mean - rounded.to("fpext", "double"))
-    return lambda offset, count: load(x, offset, count) - rounded - rest
-
-
 @Kernel
 def _layer_norm(
     b: Builder,
@@ -63,21 +56,11 @@ def _layer_norm(
     centre: Pointer,
     scale: Pointer,
 ) -> None:
-    width = rows.width.to("sitofp", "double")
     with each_row(b, task, rows) as row:
         x, out = x + row * rows.width, out + row * rows.width
-        values, squares = Sum(b), Sum(b)
+        centre[row], scale[row], standardized = standardizing(b, x, rows.width, epsilon)
         for offset, count in b.pieces(rows.width, LANES):
-            values.add(load(x, offset, count))
-        centre[row] = mean = values.total() / width
-        centred = _centring(x, mean)
-        for offset, count in b.pieces(rows.width, LANES):
-            deviation = centred(offset, count)
-            squares.add(deviation * deviation, count)
-        variance = squares.total() / width + epsilon.to("fpext", "double")
-        scale[row] = factor = 1 / b.intrinsic("sqrt", variance)
-        for offset, count in b.pieces(rows.width, LANES):
-            y = centred(offset, count) * to_float(factor)
+            y = standardized(offset, count)
             if weight is not None:
                 y *= load(weight, offset, count)
             if bias is not None:
@@ -107,7 +90,7 @@ def _layer_norm_grad(
 
     with each_row(b, task, rows) as row:
         upstream, x, x_grad = (each + row * rows.width for each in (upstream, x, x_grad))
-        centred, factor = _centring(x, centre[row]), to_float(scale[row])
+        centred, factor = centring(x, centre[row]), to_float(scale[row])
         grads, products = Sum(b), Sum(b)
         for offset, count in b.pieces(rows.width, LANES):
             grad, unit = load(upstream, offset, count), centred(offset, count) * factor

@@ -35,23 +35,26 @@ _BITS = Type(f"i{CHANNEL_BLOCK}")
 
 
 class _Sweep(NamedTuple):
+    """No task spans two images. A matrix counts as one."""
+
     pixels: Any
     channels: Any
     padded_channels: Any
     pixels_per_task: Any
+    tasks_per_image: Any
     tasks: Any
 
     @staticmethod
     def over(x: Array) -> _Sweep:
-        pixels, channels = x.shape
-        per_task = min(items_per_task(pixels, channels), MOST_ROWS_PER_TASK)
-        return _Sweep(
-            pixels,
-            channels,
-            round_up(channels, CHANNEL_BLOCK),
-            per_task,
-            ceil_div(pixels, per_task),
-        )
+        images, pixels, channels = (1, *x.shape)[-3:]
+        per_task = min(items_per_task(images * pixels, channels), MOST_ROWS_PER_TASK)
+        parts, padded = ceil_div(pixels, per_task), round_up(channels, CHANNEL_BLOCK)
+        return _Sweep(pixels, channels, padded, per_task, parts, images * parts)
+
+    def rows_of(self, task: Task) -> tuple[Value, Value]:
+        image, part = divmod(task.number, self.tasks_per_image)
+        first = image * self.pixels + part * self.pixels_per_task
+        return first, first.builder.minimum(first + self.pixels_per_task, (image + 1) * self.pixels)
 
     def run(self, kernel: Kernel, *arguments: Any, **constants: Any) -> None:
         kernel(self.tasks, self, *arguments, leftover=self.channels % CHANNEL_BLOCK, **constants)
@@ -90,8 +93,7 @@ class _Block:
 
 
 def _blocks(b: Builder, task: Task, sweep: _Sweep, leftover: int) -> Iterator[_Block]:
-    first = task.number * sweep.pixels_per_task
-    with b.loop(first, b.minimum(first + sweep.pixels_per_task, sweep.pixels)) as pixel:
+    with b.loop(*sweep.rows_of(task)) as pixel:
         with b.loop(0, sweep.channels - leftover, CHANNEL_BLOCK) as channel:
             yield _Block(sweep, pixel, channel, None)
         if leftover:
@@ -103,8 +105,16 @@ def _map_table(channel_map: ChannelMap | None) -> Array | None:
 
 
 def moments(x: Array) -> Moments:
+    """Of each channel, or of each channel of each image if `x` is [images, pixels, channels]."""
     sweep = _Sweep.over(x)
-    sums = zeros((1, sweep.tasks, SUM_ROWS, sweep.padded_channels))
+    sums = zeros(
+        (
+            sweep.tasks // sweep.tasks_per_image,
+            sweep.tasks_per_image,
+            SUM_ROWS,
+            sweep.padded_channels,
+        )
+    )
     sweep.run(_channel_moments, x, sums)
     return merge_moments(sums, sweep.channels, even_counts(sweep.pixels, sweep.pixels_per_task))
 
@@ -114,8 +124,9 @@ def _channel_moments(
     b: Builder, task: Task, sweep: _Sweep, x: Pointer, sums: Pointer, *, leftover: int
 ) -> None:
     sums += task.number * SUM_ROWS * sweep.padded_channels
+    first, _ = sweep.rows_of(task)
     for block in _blocks(b, task, sweep, leftover):
-        is_first = block.pixel.equals(task.number * sweep.pixels_per_task)
+        is_first = block.pixel.equals(first)
         add_deviations(b, sums + block.channel, sweep.padded_channels, [block.load(x)], is_first)
 
 
@@ -143,6 +154,13 @@ def normalize(
     return y, mask
 
 
+def map_each_image(x: Array, tables: Array) -> Array:
+    """`x` is [images, pixels, channels], and each image has the table of a `ChannelMap`."""
+    y = empty(x.shape)
+    _Sweep.over(x).run(_normalize, x, tables, None, None, y, None, rectifier=None)
+    return y
+
+
 @Kernel
 def _normalize(
     b: Builder,
@@ -158,6 +176,7 @@ def _normalize(
     leftover: int,
     rectifier: Rectifier | None,
 ) -> None:
+    x_table += task.number // sweep.tasks_per_image * 3 * sweep.padded_channels
     for block in _blocks(b, task, sweep, leftover):
         value = block.mapped(x, x_table)
         if z is not None:

@@ -6,6 +6,7 @@ adjoints gather from the windows that cover a pixel, so no two threads write to 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -64,11 +65,15 @@ class _Spot:
         self.column = column
         self.offset = (line * sizes.width + column) * sizes.channels + channel
 
+    def bounds(self) -> list[tuple[Value, Value]]:
+        """Where the source's rows, and its columns, that belong to this pixel start and stop."""
+        pairs = self.ranges[0] + 2 * self.row, self.ranges[1] + 2 * self.column
+        return [(pair[0], pair[1]) for pair in pairs]
+
     @contextmanager
     def rectangle(self) -> Iterator[tuple[Value, Value]]:
-        """Loop over the source's rows and columns that belong to this pixel."""
-        rows, columns = self.ranges[0] + 2 * self.row, self.ranges[1] + 2 * self.column
-        with self.b.loop(rows[0], rows[1]) as row, self.b.loop(columns[0], columns[1]) as column:
+        rows, columns = self.bounds()
+        with self.b.loop(*rows) as row, self.b.loop(*columns) as column:
             yield row, column
 
     def load(self, source: Pointer, row: Value, column: Value) -> Value:
@@ -105,11 +110,15 @@ def _max_pool(
     where: Pointer,
 ) -> None:
     for spot in _spots(b, task, sizes, ranges):
-        best = b.variable(b.constant(float(np.finfo(FLOAT32).min), Type("float", _LANES)))
-        position = b.variable(b.constant(-1, Type("i32", _LANES)))
+        (top, bottom), (left, right) = spot.bounds()
+        # Starting at the window's first pixel saves each step a test.
+        is_empty = (top >= bottom) | (left >= right)
+        least = b.select(is_empty, b.constant(float(np.finfo(FLOAT32).min), FLOAT), -math.inf)
+        first = b.select(is_empty, -1, top * sizes.source_width + left).convert("trunc", _POSITION)
+        best, position = b.variable(least.splat(_LANES)), b.variable(first.splat(_LANES))
         with spot.rectangle() as (row, column):
             value = spot.load(x, row, column)
-            wins = (value > best.value) | ~value.equals(value) | (position.value < 0)
+            wins = (value > best.value) | ~value.equals(value)
             here = (row * sizes.source_width + column).convert("trunc", _POSITION)
             best.value = b.select(wins, value, best.value)
             position.value = b.select(wins, here, position.value)

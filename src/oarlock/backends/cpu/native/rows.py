@@ -6,13 +6,16 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
 from oarlock.backends.cpu.runtime.kernel import Task, ceil_div, items_per_task
 
 # The same on every target, so that sums are added in one order.
 LANES = 16
+
+# Takes an offset in a row, and a count of lanes unless all are wanted.
+Loader: TypeAlias = Callable[[Value, Value | None], Value]
 
 
 class Rows(NamedTuple):
@@ -90,3 +93,26 @@ def to_float(double: Value) -> Value:
 
 def load(row: Pointer, offset: Value, count: Value | None = None) -> Value:
     return (row + offset).load(LANES, count)
+
+
+def centring(x: Pointer, mean: Value) -> Loader:
+    """Loads `x - mean`. Rounding the mean would show where it is large beside the spread."""
+    rounded = to_float(mean)
+    rest = to_float(mean - rounded.to("fpext", "double"))
+    return lambda offset, count: load(x, offset, count) - rounded - rest
+
+
+def standardizing(
+    b: Builder, x: Pointer, length: Value, epsilon: Value
+) -> tuple[Value, Value, Loader]:
+    """A row's mean and inverse deviation, as doubles, and a loader that applies both."""
+    terms, values, squares = length.to("sitofp", "double"), Sum(b), Sum(b)
+    for offset, count in b.pieces(length, LANES):
+        values.add(load(x, offset, count))
+    mean = values.total() / terms
+    centred = centring(x, mean)
+    for offset, count in b.pieces(length, LANES):
+        deviation = centred(offset, count)
+        squares.add(deviation * deviation, count)
+    factor = 1 / b.intrinsic("sqrt", squares.total() / terms + epsilon.to("fpext", "double"))
+    return mean, factor, lambda offset, count: centred(offset, count) * to_float(factor)
