@@ -23,7 +23,8 @@ def program_of(page):
 PROGRAMS = {
     page.relative_to(ROOT).as_posix(): program
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if (program := program_of(page.read_text(encoding="utf-8")))
+    if page.name != "gpu.md"  # The GPU's tests run that one.
+    and (program := program_of(page.read_text(encoding="utf-8")))
 }
 
 

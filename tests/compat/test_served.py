@@ -84,7 +84,7 @@ def test_devices():
     assert paddle.get_device(paddle.ones([1])) == -1
     for use in [paddle.device, paddle.device.device_guard, paddle.device.cuda.get_device_name]:
         with pytest.raises(ValueError, match="only"):
-            use("gpu:0")
+            use("xpu:0")
 
 
 def test_a_devices_random_state():

@@ -90,16 +90,11 @@ def test_a_stray_stop_iteration_does_not_end_the_epoch_quietly():
         list(io.DataLoader(Broken()))
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"places": ["gpu:0"]},
-        {"feed_list": ["x"]},
-    ],
-)
-def test_what_cannot_be_honoured_raises(options):
+def test_what_cannot_be_honoured_raises():
+    with pytest.raises(ValueError, match="DataLoader"):
+        io.DataLoader(range(4), places=["xpu:0"])
     with pytest.raises(NotImplementedError, match="DataLoader"):
-        io.DataLoader(range(4), **options)
+        io.DataLoader(range(4), feed_list=["x"])
 
 
 @pytest.mark.parametrize(

@@ -297,8 +297,8 @@ def test_changing_the_dtype_keeps_parameters_and_gradients():
     model.float(excluded_layers=nn.BatchNorm1D)
     assert (weight.dtype, model.norm.weight.dtype) == (paddle.float32, paddle.float64)
     assert model.to("cpu", "float64").steps.dtype == paddle.float64
-    with pytest.raises(ValueError, match="'gpu'"):
-        model.to("gpu")
+    with pytest.raises(ValueError, match="'xpu'"):
+        model.to("xpu")
 
 
 def test_repr():

@@ -127,7 +127,7 @@ def test_only_dynamic_mode_exists():
     with pytest.raises(NotImplementedError, match="static-graph"):
         paddle.enable_static()
     assert paddle.in_dynamic_mode()
-    assert not paddle.is_compiled_with_cuda()
+    assert paddle.is_compiled_with_cuda() == (paddle.device.device_count() > 0)
 
 
 def test_size_is_a_number_and_a_function(tmp_path):
@@ -141,6 +141,7 @@ def test_size_is_a_number_and_a_function(tmp_path):
         x.size(2)
 
 
+@pytest.mark.skipif(paddle.is_compiled_with_cuda(), reason="there is one")
 def test_there_is_no_gpu_to_move_to():
-    with pytest.raises(ValueError, match="cuda: needs the device 'cpu'"):
+    with pytest.raises(ValueError, match=r"cuda: needs .*GPU"):
         paddle.ones([1]).cuda()

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from oarlock.amp.support import half_dtype, is_supported, warn_of_no_effect
+from oarlock.amp.support import half_dtype, may_take_effect, warn_of_no_effect
 from oarlock.core.autocast import Policy, autocasting, current_policy
 from oarlock.core.op import Autocast
 from oarlock.core.registry import OPS
+from oarlock.foundation import settings
 from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid, wrong_type
 
@@ -55,7 +56,7 @@ def auto_cast(
     dtype: DTypeLike = "float16",
     use_promote: bool = True,
 ) -> Iterator[None]:
-    """A block or function whose products and convolutions run in `dtype`, if the device gains.
+    """A block or function whose products and convolutions run in `dtype`, on a GPU.
 
     Sums, norms, softmaxes and losses run in float32. Other ops follow their inputs, except that
     level "OD" runs them in float32, and "O2" without `use_promote` in `dtype`. The white list
@@ -68,13 +69,14 @@ def auto_cast(
     if both := white & black:
         raise invalid(_OP, "each op in one list at most", sorted(both))
     policy = None
-    if enable and not is_supported(low := half_dtype(_OP, dtype)):
+    low = half_dtype(_OP, dtype if enable else "float16")
+    if enable and not may_take_effect():
         warn_of_no_effect(_OP)
     elif enable and level != "O0":
         others = Autocast.FULL if level == "OD" else Autocast.FOLLOW_INPUTS
         if level == "O2" and not use_promote:
             others = Autocast.LOW
-        policy = Policy(low, others, _ops_for(white), _ops_for(black))
+        policy = Policy(low, others, _ops_for(white), _ops_for(black), settings.emulates_amp())
     with autocasting(policy):
         yield
 

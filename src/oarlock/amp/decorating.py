@@ -7,7 +7,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from oarlock import nn
-from oarlock.amp.support import half_dtype, is_supported
+from oarlock.amp.support import half_dtype, is_float16_supported, may_take_effect
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
@@ -40,7 +40,7 @@ def decorate(
     master_grad: bool = False,
     excluded_layers: Layer | type[Layer] | list[Layer | type[Layer]] | None = None,
 ) -> Any:
-    """At level "O2", if the device gains, convert the models' parameters to `dtype` in place.
+    """At level "O2", on a GPU, convert the models' parameters to `dtype` in place.
 
     Norm layers and `excluded_layers` stay as they are, and the optimizers keep float32 copies
     unless `master_weight` is False. Returns the models, paired with the optimizers if any.
@@ -48,7 +48,7 @@ def decorate(
     if level not in ("O1", "O2"):
         raise invalid(_OP, "'O1' or 'O2' for level", repr(level))
     low = half_dtype(_OP, dtype)
-    if level == "O2" and is_supported(low):
+    if level == "O2" and may_take_effect():
         if master_grad:
             raise unsupported(_OP, "master_grad")
         roots, steppers = _listed(models, Layer), _listed(optimizers, Optimizer)
@@ -58,7 +58,7 @@ def decorate(
         layers = [layer for root in roots for layer in root.sublayers(include_self=True)]
         for layer in _without(layers, _listed(excluded_layers, Layer, type)):
             for tensor in (*layer.parameters(False), *layer.buffers(False)):
-                if tensor._data.dtype == dtypes.FLOAT32:
+                if tensor._data.dtype == dtypes.FLOAT32 and is_float16_supported(tensor.place):
                     convert(tensor, low)
         for optimizer in steppers:
             optimizer._multi_precision = master_weight is not False

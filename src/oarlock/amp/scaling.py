@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.amp.support import is_float16_supported, warn_of_no_effect
+from oarlock.amp.support import may_take_effect, warn_of_no_effect
 from oarlock.core.autocast import autocasting
 from oarlock.core.mode import recording_as
 from oarlock.core.mutation import overwrite
@@ -57,7 +57,7 @@ class GradScaler:
         decr_every_n_nan_or_inf: int = 1,
         use_dynamic_loss_scaling: bool = True,
     ) -> None:
-        self._enable = bool(enable) and is_float16_supported()
+        self._enable = bool(enable) and may_take_effect()
         if enable and not self._enable:
             warn_of_no_effect(_OP)
         self.set_init_loss_scaling(init_loss_scaling if self._enable else 1.0)

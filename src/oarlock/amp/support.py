@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import warnings
 
+from oarlock.backends import devices
 from oarlock.foundation import dtypes, settings
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
 from oarlock.foundation.errors import invalid
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import Device, resolved
 
 
 def is_float16_supported(device: Device = None) -> bool:
-    """Whether mixed precision in float16 takes effect. On a CPU, only if it is emulated."""
-    require_cpu("is_float16_supported", device)
-    return settings.emulates_amp()
+    """Whether mixed precision in float16 takes effect: on a GPU, or on a CPU that emulates it."""
+    return _gains(resolved("is_float16_supported", device))
 
 
 def is_bfloat16_supported(device: Device = None) -> bool:
-    """Whether mixed precision in bfloat16 takes effect. On a CPU, only if it is emulated."""
-    require_cpu("is_bfloat16_supported", device)
-    return settings.emulates_amp()
+    """Whether mixed precision in bfloat16 takes effect: on a GPU, or on a CPU that emulates it."""
+    return _gains(resolved("is_bfloat16_supported", device))
 
 
-def is_supported(dtype: NumpyDType) -> bool:
-    return is_float16_supported() if dtype == dtypes.FLOAT16 else is_bfloat16_supported()
+def _gains(device: devices.Device) -> bool:
+    return device is devices.Device.GPU or settings.emulates_amp()
+
+
+def may_take_effect() -> bool:
+    """Whether it would for any tensor. A model can be on the GPU while the default is the CPU."""
+    return devices.gpu_is_started() or settings.emulates_amp()
 
 
 def warn_of_no_effect(op: str) -> None:

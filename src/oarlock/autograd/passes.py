@@ -13,6 +13,7 @@ from oarlock.core.mode import recording_as
 from oarlock.core.node import Node
 from oarlock.core.ownership import exclusive
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside, beside_inputs
 from oarlock.foundation.errors import invalid, unsupported
 from oarlock.ops.memory import full
 
@@ -91,8 +92,13 @@ def _starts(
     for output, weight in zip(outputs, weights, strict=True):
         if (root := output._edge) is not None:
             roots.append(root)
-            seeds.append(full(root.shape, 1, root.dtype) if weight is None else weight)
+            seeds.append(_seed(output, root, weight))
     return roots, seeds
+
+
+@beside_inputs
+def _seed(output: Tensor, root: Node, weight: Tensor | None) -> Tensor:
+    return full(root.shape, 1, root.dtype) if weight is None else beside("backward", weight, output)
 
 
 def _target(position: int, x: Tensor) -> Node:

@@ -6,9 +6,13 @@ asks for that GPU.
 
 from __future__ import annotations
 
+import ctypes
 import enum
+import functools
 import importlib
 import importlib.util
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,22 +45,51 @@ _default = Device.CPU
 _override: ContextVar[Device | None] = ContextVar("oarlock_device", default=None)
 
 
+@functools.cache
 def gpu_count() -> int:
     """The GPUs that could be used: 0 without CuPy or a driver."""
-    if importlib.util.find_spec("cupy") is None:
+    if not _has_driver() or importlib.util.find_spec("cupy") is None:
         return 0
     return int(importlib.import_module("oarlock.backends.cuda.backend").count())
 
 
+def _has_driver() -> bool:
+    """Asked first, because CuPy takes long to import and may warn on a machine with no GPU."""
+    if "cupy" in sys.modules:
+        return True
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def gpu_properties(index: int) -> tuple[str, int, int, int, int]:
+    """Name, compute capability, bytes and multiprocessors of a GPU, which this does not start."""
+    found: tuple[str, int, int, int, int]
+    found = importlib.import_module("oarlock.backends.cuda.backend").properties(index)
+    return found
+
+
 def gpu(op: str = "gpu", index: int | None = None) -> Gpu:
-    """This process's GPU. The first call starts number `index`, or else the first."""
+    """This process's GPU. The first call starts number `index`, or else the selected one."""
     if _gpu is None:
-        _start(op, index or 0)
+        _start(op, selected_gpu() if index is None else index)
     assert _gpu is not None
     if index is not None and index != _gpu.index:
         needs = f"gpu:{_gpu.index}, since a process uses one GPU (start a rank for each)"
         raise invalid(op, needs, f"gpu:{index}")
     return _gpu
+
+
+def selected_gpu() -> int:
+    """The number of the GPU in use, or of the one that the launcher gave this rank."""
+    if _gpu is not None:
+        return _gpu.index
+    first = os.environ.get("FLAGS_selected_gpus", "").split(",")[0].strip() or "0"  # noqa: SIM112
+    if not first.isdecimal():
+        raise invalid("FLAGS_selected_gpus", "the number of a GPU", repr(first))
+    return int(first)
 
 
 def _start(op: str, index: int) -> None:
@@ -89,6 +122,17 @@ def current() -> Device:
 def set_default(device: Device) -> None:
     global _default
     _default = device
+    if _override.get() is not None:
+        _override.set(device)
+
+
+def _leave_gpu_to_parent() -> None:
+    """CUDA does not survive a fork, so a child, such as a loader's worker, works on the CPU."""
+    set_default(Device.CPU)
+    _override.set(None)
+
+
+os.register_at_fork(after_in_child=_leave_gpu_to_parent)
 
 
 @contextmanager

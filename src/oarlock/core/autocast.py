@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from oarlock.backends.devices import Device
 from oarlock.core.mode import Interceptor, Mode, current_mode, set_mode
 from oarlock.core.op import Autocast, Fusion, Op
 from oarlock.core.registry import OPS
+from oarlock.core.transfer import device_among
 from oarlock.foundation.dtypes import FLOAT32, HALF, NumpyDType
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class Policy(NamedTuple):
     # Names of ops, which override their declarations.
     always_low: frozenset[str]
     always_full: frozenset[str]
+    # Whether ops on the CPU are cast too, though they gain nothing.
+    emulates: bool = True
 
     def dtype_for(self, op: Op, present: list[NumpyDType]) -> NumpyDType:
         """The dtype for the op's inputs, which now have the dtypes `present`."""
@@ -89,7 +93,8 @@ class _Caster(Interceptor):
         for position in kept:
             deciding[position] = None
         present = [x._data.dtype for x in op.tensors_among(deciding) if x._data.dtype in _CASTABLE]
-        if not present:
+        tensors = op.tensors_among(arguments)
+        if not present or not (policy.emulates or device_among(tensors) is Device.GPU):
             return arguments
 
         def cast(wanted: NumpyDType, x: Tensor) -> Any:

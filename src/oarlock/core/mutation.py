@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.backends.cpu.copies import repeats
-from oarlock.backends.devices import is_array
+from oarlock.backends.devices import device_of, is_array
 from oarlock.core import views
 from oarlock.core.autocast import autocasting, current_policy
+from oarlock.core.dispatch import mixed_devices
 from oarlock.core.mode import Mode, announce_change, current_mode, recording_as
 from oarlock.core.node import Leaf, Node
 from oarlock.core.possible_views import require_no_lost_write
@@ -24,6 +25,7 @@ from oarlock.core.registry import OPS
 from oarlock.core.saved import Saved
 from oarlock.core.storage import give_copies
 from oarlock.core.tensor import Tensor, storage_of, wrap
+from oarlock.core.transfer import array_on
 from oarlock.core.weak import WeakBag
 from oarlock.foundation.assumptions import assuming_valid
 from oarlock.foundation.dims import Shape, same
@@ -67,7 +69,16 @@ def count_writes(tensor: Tensor) -> int:
 def overwrite(name: str, target: Tensor, value: Tensor, *, spare_graphs: bool = False) -> None:
     """Change `target`'s data and leave its place in the graph alone, as `set_value` does."""
     _check_fits(name, target, value)
+    if _is_elsewhere(value._data, target._data):
+        value = wrap(array_on(name, value._data, device_of(target._data)))
     _store(name, target, value, spare_graphs)
+
+
+def _is_elsewhere(data: Any, target: Any) -> bool:
+    """Whether two arrays are on different devices, unless the first is a number on the host."""
+    is_mixed = type(data) is not type(target) and is_array(data) and is_array(target)
+    is_mixed = is_mixed and device_of(data) is not device_of(target)
+    return is_mixed and (data.ndim > 0 or not isinstance(data, np.ndarray))
 
 
 def write(name: str, target: Tensor, value: Tensor) -> None:
@@ -223,6 +234,8 @@ def _store(name: str, target: Tensor, value: Tensor, spare_graphs: bool) -> None
     announce_change(target)
     data = value._data
     if is_array(data) and is_array(target._data):
+        if _is_elsewhere(data, target._data):  # Before the write is counted.
+            raise mixed_devices(name, [target._data, data])
         begin_write(target, spare_graphs=spare_graphs, source=value)
         OPS["write_view"].launch(target._data, data, ())
         return

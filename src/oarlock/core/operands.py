@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.op import Kind, Op
 from oarlock.core.registry import OPS
 from oarlock.core.saved import Constant
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import array_on, device_among
 from oarlock.foundation import dtypes, promotion
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import COMPLEX, EXACT, FLOATING, INTEGER, NumpyDType
@@ -99,7 +101,22 @@ def promote(op: Op, *operands: Any) -> tuple[Tensor, ...]:
             dtype = dtypes.default_float()
         else:
             raise wrong_type(op.name, f"one of {dtypes.describe(op.operand_dtypes)}", dtype)
+    if devices.gpu_is_started():
+        return _converted_beside_tensors(op, operands, values, dtype)
     return tuple(_converted(op, value, dtype) for value in values)
+
+
+def _converted_beside_tensors(
+    op: Op, operands: tuple[Any, ...], values: list[Any], dtype: NumpyDType
+) -> tuple[Tensor, ...]:
+    """A NumPy operand has no device of its own, so it goes to that of the others."""
+    device = device_among(operands)
+    return tuple(
+        _converted(op, wrap(array_on(op.name, value._data, device)), dtype)
+        if isinstance(operand, np.ndarray) and operand.ndim
+        else _converted(op, value, dtype)
+        for operand, value in zip(operands, values, strict=True)
+    )
 
 
 def _tensor_or_number(op: Op, operand: Any) -> Any:

@@ -11,6 +11,7 @@ from oarlock.backends.devices import Device
 from oarlock.core.mode import announce_change, announce_refusal, current_mode
 from oarlock.core.node import Edges, Gradients, Node
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import unsupported
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,6 +25,23 @@ class _Transfer(Node):
         return (transferred("backward", grad, self.saved),)
 
 
+def array_on(op: str, array: Array, device: Device | None = None) -> Array:
+    """`array` if it is on `device`, by default the current one, or else a copy there."""
+    if not devices.gpu_is_started():
+        return array
+    try:
+        return devices.moved(array, device or devices.current())
+    except devices.gpu().OutOfMemory as error:
+        raise devices.gpu().out_of_memory(op, error) from None
+
+
+def beside(op: str, x: Tensor, other: Tensor) -> Tensor:
+    """`x` on the device of `other`. A trace has one device, so its tensors never move."""
+    if type(x._data) is type(other._data) or not devices.is_array(x._data):
+        return x
+    return transferred(op, x, devices.device_of(other._data))
+
+
 def transferred(op: str, x: Tensor, device: Device) -> Tensor:
     """`x` if it is on `device`, or else a copy there whose gradient comes back."""
     if (source := devices.device_of(x._data)) is device:
@@ -35,13 +53,15 @@ def transferred(op: str, x: Tensor, device: Device) -> Tensor:
             "A converted function runs on one device. Move the tensor outside it",
         )
         raise unsupported(op, "moving a traced tensor to another device")
-    try:
-        copy = wrap(devices.moved(x._data, device))
-    except devices.gpu().OutOfMemory as error:
-        raise devices.gpu().out_of_memory(op, error) from None
+    return copy_holding(x, array_on(op, x._data, device))
+
+
+def copy_holding(x: Tensor, array: Array) -> Tensor:
+    """A tensor around `array`, a copy of the data of `x` in any memory. Its gradient goes back."""
+    copy = wrap(array)
     if x._edge is not None and current_mode().recording:
         copy._edge = _Transfer((x._edge,), x._data.shape, x._data.dtype)
-        copy._edge.saved = source
+        copy._edge.saved = devices.device_of(x._data)
     return copy
 
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.devices import Device, current
 from oarlock.core.convert import to_array
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import transferred
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.tensor import stack
 
@@ -51,11 +53,21 @@ def as_tensors(batch: Any) -> Any:
     """`batch` with each array and tensor replaced by a constant tensor with its own memory."""
 
     def convert(field: Any) -> Any:
+        if isinstance(field, Tensor) and field.is_cuda:
+            return field.detach().clone()
         if isinstance(field, np.ndarray | Tensor):
             return wrap(to_array("DataLoader", field))
         return field
 
     return _map_fields(batch, convert)
+
+
+def placed_on(device: Device | None, batch: Any) -> Any:
+    """`batch` with its tensors on `device`, by default the current one."""
+    chosen = device or current()
+    return _map_fields(
+        batch, lambda x: transferred("DataLoader", x, chosen) if isinstance(x, Tensor) else x
+    )
 
 
 def _map_fields(batch: Any, convert: Callable[[Any], Any]) -> Any:

@@ -7,13 +7,16 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from oarlock.backends import devices
 from oarlock.foundation.errors import failed_assertion, unsupported, wrong_type
 from oarlock.foundation.probes import Activity, probed
 from oarlock.foundation.structures import listed
 from oarlock.io.arguments import count, flag
 from oarlock.io.batch_sampler import BatchSampler
+from oarlock.io.collate import placed_on
 from oarlock.io.dataset import IterableDataset, NoLength
 from oarlock.io.reading import Exhausted, Reader
+from oarlock.tensor.devices import resolved
 
 if TYPE_CHECKING:
     from oarlock.io.workers import Workers
@@ -25,8 +28,9 @@ class DataLoader:
     """Iterates over `dataset` in batches of tensors. `batch_size=None` takes samples as batches.
 
     With `num_workers`, that many processes each keep `prefetch_factor` batches ready, and a wait of
-    over `timeout` seconds for one is an error. `use_buffer_reader` and `reader_buffer_size` concern
-    copies to a device, and `return_list` static graphs, so they change nothing.
+    over `timeout` seconds for one is an error. Batches arrive at `places`, by default the current
+    device. `use_buffer_reader` and `reader_buffer_size` tune Paddle's copies to a device, and
+    `return_list` concerns static graphs, so they change nothing.
     """
 
     def __init__(
@@ -51,7 +55,7 @@ class DataLoader:
     ) -> None:
         if feed_list:
             raise unsupported(_OP, "feed_list, which feeds a static graph,")
-        _require_cpu(places)
+        self._device = _device_of(places)
         shuffle = flag(_OP, "shuffle", shuffle)
         self.dataset = dataset
         self.drop_last = flag(_OP, "drop_last", drop_last)
@@ -146,13 +150,15 @@ class _Pass(Iterator[Any]):
 
     @probed(Activity.DATA, "next batch")
     def __next__(self) -> Any:
-        return next(self._batches)
+        batch = next(self._batches)
+        return placed_on(self._loader._device, batch) if devices.gpu_is_started() else batch
 
     def __len__(self) -> int:
         return len(self._loader)
 
 
-def _require_cpu(places: Any) -> None:
-    for place in listed(places):
-        if place is not None and str(place) not in ("cpu", "Place(cpu)"):
-            raise unsupported(_OP, f"loading onto {place}")
+def _device_of(places: Any) -> devices.Device | None:
+    named = {resolved(_OP, place) for place in listed(places) if place is not None}
+    if len(named) > 1:
+        raise unsupported(_OP, "loading onto several devices")
+    return named.pop() if named else None

@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.devices import on_host
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, numpy_dtype
@@ -72,7 +73,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is not Tensor:
             return NotImplemented
-        data = value._data
+        data = on_host(value._data)
         raw = pickle.PickleBuffer(data.ravel().view(_BYTE))
         return _tensor_over, (raw, data.dtype.name, data.shape)
 

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
+from oarlock.backends import devices
 from oarlock.core.tensor import Tensor
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike
@@ -23,7 +24,7 @@ from oarlock.nn.naming import snake_case, unique_name
 from oarlock.nn.parameter import AttrLike, Parameter, new_parameter
 from oarlock.ops.memory import full
 from oarlock.tensor.arguments import Ints, accepts_aliases
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import Device, resolved
 
 L = TypeVar("L", bound="Layer | None")
 P = TypeVar("P", bound="Parameter | None")
@@ -122,10 +123,11 @@ class Layer(Saving, Conversion, ModuleMethods):
         device: Device = None,
     ) -> Any:
         """A parameter named after this layer, not yet registered. None if `attr` is False."""
-        require_cpu("create_parameter", device)
+        chosen = resolved("create_parameter", device)
         if attr is False:
             return None
-        return new_parameter(self._full_name, shape, attr, dtype, is_bias, default_initializer)
+        with devices.using(chosen):
+            return new_parameter(self._full_name, shape, attr, dtype, is_bias, default_initializer)
 
     def create_tensor(
         self,

@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from oarlock.backends.cpu.convolution import packing_for
 from oarlock.backends.cpu.copies import row_major
 from oarlock.compiler.epilogues import PACKED_CONV2D
@@ -67,6 +69,6 @@ def _may_pack(layer: Layer, x: Tensor, weight: Tensor, bias: Tensor | None) -> b
     for tensor in (x, weight) if bias is None else (x, weight, bias):
         if not isinstance(tensor, Tensor) or tensor._data.dtype != FLOAT32 or not tensor._data.size:
             return False
-        if mode.recording and tensor._edge is not None:
+        if type(tensor._data) is not np.ndarray or (mode.recording and tensor._edge is not None):
             return False
     return bias is None or bias._data.shape == weight._data.shape[:1]

@@ -7,8 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from oarlock.backends import devices
+from oarlock.core.mutation import count_writes
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, storage_of, wrap
+from oarlock.core.transfer import array_on
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, DTypeLike, NumpyDType
@@ -80,7 +83,7 @@ class Parameter(Tensor):
 
     def _is_initialized(self) -> bool:
         # Any write, such as loading a checkpoint, gives the placeholder memory of its own.
-        return self._initializer is None or self._data.flags.writeable
+        return self._initializer is None or count_writes(self) > 0 or any(self._data.strides)
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -161,9 +164,9 @@ def new_parameter(
     dtype = dtypes.numpy_dtype(dtype or dtypes.default_float(), "create_parameter")
     sizes = integers("create_parameter", "the shape", shape)
     require_sizes("create_parameter", sizes)
-    parameter = object.__new__(Parameter)
+    op, parameter = "create_parameter", object.__new__(Parameter)
     lazy = defaults.is_lazy()
-    parameter._own(_placeholder(sizes, dtype) if lazy else np.zeros(sizes, dtype))
+    parameter._own(_placeholder(sizes, dtype) if lazy else array_on(op, np.zeros(sizes, dtype)))
     parameter._configure(attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}"), attr)
     if lazy:
         parameter._initializer = initializer
@@ -175,7 +178,9 @@ def new_parameter(
 
 def _placeholder(shape: Shape, dtype: NumpyDType) -> Array:
     """Takes no memory, and is NaN so that computing with it cannot go unnoticed."""
-    return np.broadcast_to(np.array(np.nan if dtype in dtypes.FLOATING else 0, dtype), shape)
+    element = array_on("LazyGuard", np.array(np.nan if dtype in dtypes.FLOATING else 0, dtype))
+    spread: Array = devices.namespace(devices.current()).broadcast_to(element, shape)
+    return spread
 
 
 def _as_attr(attr: AttrLike) -> ParamAttr:

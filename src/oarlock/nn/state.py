@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.backends.devices import Device, device_of, on_host
 from oarlock.core.accumulation import replace_gradient
 from oarlock.core.convert import array_of
 from oarlock.core.mutation import overwrite
 from oarlock.core.rebinding import adopt_memory, leave_graph
 from oarlock.core.tensor import Tensor, storage_of, wrap
+from oarlock.core.transfer import array_on
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import wrong_type
@@ -69,22 +71,36 @@ class Loading:
 
 def convert(tensor: Tensor, dtype: NumpyDType) -> None:
     """Give `tensor` and its gradient a floating dtype. It becomes a leaf if it was not."""
-    if tensor._data.dtype == dtype:
-        return
-    stop_gradient = tensor.stop_gradient
-    if not tensor.is_leaf:
-        leave_graph(tensor)
-    grad = tensor.grad
-    _move(tensor, array_of("to", tensor).astype(dtype))
-    tensor.stop_gradient = stop_gradient
-    if grad is not None and tensor._leaf is not None:
-        replace_gradient(tensor._leaf, wrap(array_of("to", grad).astype(dtype)))
+    convert_all({tensor: dtype})
+
+
+def convert_all(dtypes: Mapping[Tensor, NumpyDType], device: Device | None = None) -> None:
+    """`convert`, and move to `device` in the same layout. If memory runs out, nothing changes."""
+
+    def converted(x: Tensor, dtype: NumpyDType) -> Array:
+        array = array_of("to", x).astype(dtype, copy=False)
+        return array_on("to", array, device or device_of(x._data))
+
+    changes = [
+        (x, converted(x, dtype), None if x.grad is None else converted(x.grad, dtype))
+        for x, dtype in dtypes.items()
+        if x._data.dtype != dtype or device not in (None, device_of(x._data))
+    ]
+    for tensor, data, grad in changes:
+        stop_gradient = tensor.stop_gradient
+        if not tensor.is_leaf:
+            leave_graph(tensor)
+        _move(tensor, data)
+        tensor.stop_gradient = stop_gradient
+        if grad is not None and tensor._leaf is not None:
+            replace_gradient(tensor._leaf, wrap(grad))
 
 
 def store_channels_last(weight: Tensor) -> None:
     """Keep an [out, in, *window] filter in the memory order that convolutions read."""
-    if weight._data.flags.writeable:  # A lazy parameter has no memory yet.
-        _move(weight, np.moveaxis(np.moveaxis(weight._data, 1, -1).copy(), -1, 1))
+    if any(weight._data.strides):  # A lazy parameter has no memory yet.
+        arranged = np.moveaxis(np.moveaxis(on_host(weight._data), 1, -1).copy(), -1, 1)
+        _move(weight, array_on("Layer", arranged, device_of(weight._data)))
 
 
 def _move(tensor: Tensor, data: Array) -> None:

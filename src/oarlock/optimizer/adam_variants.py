@@ -15,7 +15,7 @@ from oarlock.nn.clip import ClipGradBase
 from oarlock.ops.optimizers import squared_norm
 from oarlock.optimizer.base import Group, Optimizer, Parameters, Update, WeightDecay
 from oarlock.optimizer.lr import LRScheduler
-from oarlock.optimizer.state import Elements, Number
+from oarlock.optimizer.state import Elements, Number, zeros_beside
 
 _MOMENTS = (Elements("moment1"), Elements("moment2"))
 # NAdam's momentum follows the powers of this number.
@@ -185,7 +185,7 @@ class Lamb(_Averaging):
         correction = math.sqrt(1 - float(powers[1]))
         boost, epsilon = correction / (1 - float(powers[0])), float(group["epsilon"]) * correction
         # Two passes, since the step's length depends on all of it.
-        direction = wrap(np.empty_like(weights._data))
+        direction = wrap(zeros_beside(weights, weights._data.dtype))
         options = boost, decay, shrink, beta1, beta2, epsilon
         self._run("lamb_direction", direction, *moments, weights, gradient, *options)
         if shrink > 0 or self.always_adapt:

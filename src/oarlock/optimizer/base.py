@@ -11,6 +11,7 @@ from oarlock.core.accumulation import read_gradient, replace_gradient, zero_grad
 from oarlock.core.mode import set_recording
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
+from oarlock.core.transfer import beside
 from oarlock.foundation.dtypes import FLOAT32, FLOATING, HALF
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.foundation.probes import Activity, probed
@@ -273,6 +274,9 @@ class Optimizer:
     def _state(self, parameter: Tensor, *first_numbers: float) -> State:
         if (state := self._states.get(parameter)) is None:
             state = self._states[parameter] = self._layout.initial(parameter, first_numbers)
+        elif state.tensors and type(state.tensors[0]._data) is not type(parameter._data):
+            # The parameter has moved to another device.
+            state.tensors[:] = [beside(self._title, x, parameter) for x in state.tensors]
         return state
 
     def clear_grad(self, set_to_zero: bool = True) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from oarlock.core.mode import recording_as
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor, storage_of
+from oarlock.core.transfer import beside
 from oarlock.foundation.dtypes import FLOAT32
 from oarlock.tensor import where
 
@@ -41,6 +42,7 @@ class Masters:
         master = self._weights.get(parameter)
         if master is None:
             return parameter.astype(FLOAT32)
+        master = beside("step", master, parameter)
         if self._versions.get(parameter) == storage_of(parameter).version:
             return master
         # The program has written to the parameter, and a stale master would undo that.

@@ -13,7 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.backends import devices
+from oarlock.core.convert import array_of
+from oarlock.core.mutation import overwrite
+from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import array_on
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, HALF, INT64, Array, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
@@ -54,6 +59,15 @@ def working_dtype(parameter: Tensor) -> NumpyDType:
     return FLOAT32 if dtype in HALF else dtype
 
 
+def zeros_beside(parameter: Tensor, dtype: NumpyDType) -> Array:
+    """Zeros on the parameter's device, with its shape and its order in memory."""
+    data = parameter._data
+    order = sorted(range(data.ndim), key=lambda axis: -abs(data.strides[axis]))
+    with devices.using(devices.device_of(data)):
+        dense: Array = OPS["full"].launch(tuple(data.shape[axis] for axis in order), 0, dtype)
+    return dense.transpose([order.index(axis) for axis in range(data.ndim)])
+
+
 class Layout:
     """The slots of one optimizer's state."""
 
@@ -70,7 +84,7 @@ class Layout:
                 state.numbers.append((INT64 if slot.is_count else dtype).type(next(numbers)))
             else:
                 for _ in range(slot.depth or 1):
-                    state.tensors.append(wrap(np.zeros_like(parameter._data, dtype)))
+                    state.tensors.append(wrap(zeros_beside(parameter, dtype)))
         return state
 
     def write(
@@ -88,13 +102,13 @@ class Layout:
             owner = name
             if parameter in masters:
                 owner = f"{name}_fp32_master_0"
-                master = _named(owner, masters[parameter]._data.copy())
+                master = _named(owner, _copy_of(masters[parameter]), parameter)
                 entries.setdefault(_MASTERS_KEY, {})[name] = master
             if parameter in states:
                 arrays = self._arrays(states[parameter], parameter._data.shape)
                 for slot, array in zip(self.slots, arrays, strict=True):
                     key = f"{owner}_{slot}_0"
-                    entries[key] = _named(key + marks[parameter], array)
+                    entries[key] = _named(key + marks[parameter], array, parameter)
         return entries
 
     def _arrays(self, state: State, shape: Shape) -> Iterator[Array]:
@@ -103,9 +117,9 @@ class Layout:
             if isinstance(slot, Number):
                 yield np.full(shape if slot.is_spread else 1, next(numbers))
             elif slot.depth is None:
-                yield next(tensors)._data.copy()
+                yield _copy_of(next(tensors))
             else:
-                yield np.array([next(tensors)._data for _ in range(slot.depth)], order="C")
+                yield np.array([_copy_of(next(tensors)) for _ in range(slot.depth)], order="C")
 
     def read(
         self, parameters: Sequence[Tensor], entries: Mapping[str, Any]
@@ -146,11 +160,8 @@ class Layout:
         return owners
 
     def _master(self, parameter: Tensor, owner: str, value: object) -> Tensor:
-        master, what = (
-            wrap(np.empty_like(parameter._data, FLOAT32)),
-            f"the master weights of {owner!r}",
-        )
-        master._data[...] = self._checked(value, what, parameter._data.shape, [FLOAT32])
+        master, what = wrap(zeros_beside(parameter, FLOAT32)), f"the master weights of {owner!r}"
+        _fill(master, self._checked(value, what, parameter._data.shape, [FLOAT32]))
         return master
 
     def _by_name(self, parameters: Iterable[Tensor]) -> dict[str, Tensor]:
@@ -203,11 +214,11 @@ class Layout:
                 arrays.extend(checked((slot.depth, *shape), floats))
         state = self.initial(parameter, numbers)
         for tensor, array in zip(state.tensors, arrays, strict=True):
-            tensor._data[...] = array
+            _fill(tensor, array)
         return state
 
     def _checked(self, value: object, what: str, shape: Shape, dtypes: list[NumpyDType]) -> Array:
-        data = value._data if isinstance(value, Tensor) else value
+        data = array_of(self.title, value) if isinstance(value, Tensor) else value
         if not isinstance(data, np.ndarray):
             raise wrong_type(self.title, f"a Tensor for {what}", type(value).__name__)
         if data.shape != shape:
@@ -217,8 +228,16 @@ class Layout:
         return data
 
 
-def _named(name: str, array: Array) -> Tensor:
-    tensor = wrap(array)
+def _copy_of(tensor: Tensor) -> Array:
+    return array_of("state_dict", tensor).copy()
+
+
+def _fill(tensor: Tensor, array: Array) -> None:
+    overwrite("set_state_dict", tensor, wrap(np.asarray(array, tensor._data.dtype)))
+
+
+def _named(name: str, array: Array, parameter: Tensor) -> Tensor:
+    tensor = wrap(array_on("state_dict", array, devices.device_of(parameter._data)))
     tensor.name = name
     return tensor
 

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.tensor import ElementCount, Size, Tensor, wrap
+from oarlock.core.transfer import array_on
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
@@ -50,10 +52,10 @@ def _is_state_dict(obj: Any) -> bool:
 
 
 def array_of(tensor: Tensor) -> Array:
-    if not isinstance(tensor._data, np.ndarray):
+    if not devices.is_array(tensor._data):
         raise unsupported("save", "a tensor that is being traced")
     # A new array object each time, so that tied weights load as separate tensors.
-    return tensor._data.view()
+    return devices.on_host(tensor._data).view()
 
 
 def _plain_leaf(item: Any, route: Route) -> Any:
@@ -91,7 +93,7 @@ def from_plain(tree: Any, *, return_numpy: bool, keep_name_table: bool) -> Any:
             return array
         # A file may refer to one array twice, and only one Tensor can own it.
         if id(array) not in tensors:
-            tensors[id(array)] = wrap(array.view(dtypes.numpy_dtype(array.dtype)))
+            tensors[id(array)] = _tensor_of(array)
         if isinstance(name, str):
             tensors[id(array)].name = name
         return tensors[id(array)]
@@ -117,7 +119,12 @@ def from_exact(array: Array, *, return_numpy: bool) -> Tensor | Array:
     """An array of a format that has bfloat16 of its own, so that its uint16 means integers."""
     if return_numpy:
         return array.view(np.uint16) if array.dtype == dtypes.BFLOAT16 else array
-    return wrap(array.view(dtypes.numpy_dtype(array.dtype))) if array.dtype in dtypes.ANY else array
+    return _tensor_of(array) if array.dtype in dtypes.ANY else array
+
+
+def _tensor_of(array: Array) -> Tensor:
+    """A file names no device, so its tensors go to the current one."""
+    return wrap(array_on("load", array.view(dtypes.numpy_dtype(array.dtype))))
 
 
 def _is_named_array(item: Any) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oarlock.tensor.devices import CPUPlace, require_cpu
+from oarlock.tensor.devices import CPUPlace, resolved
 
 __all__ = ["cpu_places", "device_guard", "name_scope"]
 
@@ -19,8 +19,8 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 
 @contextmanager
 def device_guard(device: str | None = None) -> Iterator[None]:
-    """Run a block on `device`, which must be the CPU."""
-    require_cpu("device_guard", device)
+    """Names the device of a static graph's ops. As in Paddle, dynamic graphs are unaffected."""
+    resolved("device_guard", device)
     yield
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.convert import elements_of
 from oarlock.core.known_values import is_tracing, known_contents
 from oarlock.core.mode import announce_change
@@ -71,7 +72,13 @@ def number(op: str, what: str, value: Any) -> Any:
 
 
 def scalar(op: str, what: str, value: Any, dtype: NumpyDType) -> Tensor:
-    """A `number` as a 0-d tensor with no gradient. A trace does not have to read it."""
+    """A `number` as a 0-d tensor with no gradient. A trace does not have to read it.
+
+    Outside a trace it is on the host, where it goes with tensors of either device.
+    """
+    if devices.current() is devices.Device.GPU and not is_tracing():
+        with devices.using(devices.Device.CPU):
+            return scalar(op, what, value, dtype)
     if not (isinstance(value, Tensor) and is_tracing()):
         return memory.full((), number(op, what, value), dtype)
     if any(not isinstance(size, Dim) and size != 1 for size in value._data.shape):

@@ -10,6 +10,7 @@ import numpy as np
 from oarlock.core.convert import is_typed, to_array
 from oarlock.core.known_values import MOST_ELEMENTS, is_tracing
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import array_on
 from oarlock.foundation.dims import Dim, Symbolic
 from oarlock.foundation.dtypes import NumpyDType
 from oarlock.foundation.errors import invalid
@@ -55,7 +56,7 @@ def _sample_of(leaf: Any) -> Any:
 
 def _literal(array: Any) -> Tensor:
     if array.size > MOST_ELEMENTS:
-        return wrap(array)
+        return wrap(array_on("to_tensor", array))
     return memory.listed(tuple(array.ravel().tolist()), array.shape, array.dtype)
 
 

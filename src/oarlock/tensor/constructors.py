@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim
 from oarlock.foundation.dtypes import Array, DTypeLike, NumpyDType
@@ -43,7 +44,7 @@ def as_tensor(
     pin_memory: bool = False,
 ) -> Tensor:
     """`to_tensor` with PyTorch's keywords. It always copies. `paddle.tensor(...)` is the same."""
-    copy = to_tensor(data, dtype)
+    copy = to_tensor(data, dtype, device)
     return placed(
         "as_tensor", copy, device=device, requires_grad=requires_grad, pin_memory=pin_memory
     )
@@ -70,10 +71,10 @@ def asarray(
 
 
 def from_numpy(ndarray: Array) -> Tensor:
-    """A copy of a NumPy array. To share its memory instead, use `from_dlpack`."""
+    """A copy of a NumPy array, on the CPU. To share its memory instead, use `from_dlpack`."""
     if not isinstance(ndarray, np.ndarray):
         raise wrong_type("from_numpy", "a NumPy array", type(ndarray).__name__)
-    return to_tensor(ndarray)
+    return to_tensor(ndarray, place="cpu")
 
 
 class _TypedTensor:
@@ -150,6 +151,7 @@ class DoubleTensor(_TypedTensor):
 
 
 @method
+@beside_inputs
 def new_full(
     var: Tensor,
     size: Ints,
@@ -160,8 +162,8 @@ def new_full(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """`full`, by default in this tensor's dtype."""
-    filled = full(size, fill_value, var.dtype if dtype is None else dtype)
+    """`full`, by default in this tensor's dtype and on its device."""
+    filled = full(size, fill_value, var.dtype if dtype is None else dtype, device=device)
     return placed(
         "new_full", filled, device=device, requires_grad=requires_grad, pin_memory=pin_memory
     )

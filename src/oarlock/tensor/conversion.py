@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.backends.cpu import copies
 from oarlock.core.convert import array_of, elements_of
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import array_on
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid, wrong_type
@@ -27,7 +29,9 @@ _LINKS = frozenset({"_alias", "_leaf", "_cut_edge", "_flagged", "_unshared_write
 @method
 def numpy(self: Tensor) -> Array:
     """A row-major copy. bfloat16 comes as its bits, in uint16."""
-    array = copies.row_major_copy(array_of("numpy", self))
+    array = array_of("numpy", self)
+    is_download = devices.is_array(self._data) and array is not self._data
+    array = copies.row_major(array) if is_download else copies.row_major_copy(array)
     return array.view(np.uint16) if array.dtype == dtypes.BFLOAT16 else array
 
 
@@ -127,9 +131,8 @@ def __getstate__(self: Tensor) -> dict[str, Any]:
 def __setstate__(self: Tensor, state: dict[str, Any]) -> None:
     attributes = dict(state)
     memory, axes = attributes.pop("_data")
-    self._data = (
-        copies.row_major_copy(memory).view(dtypes.numpy_dtype(memory.dtype)).transpose(axes)
-    )
+    own = copies.row_major_copy(memory).view(dtypes.numpy_dtype(memory.dtype))
+    self._data = array_on("pickle", own).transpose(axes)
     self._edge = self._storage = None
     self.stop_gradient = attributes.pop("stop_gradient")
     vars(self).update(attributes)
@@ -140,5 +143,15 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     twin = memo[id(self)] = object.__new__(type(self))
     state = __getstate__(self)
     state.pop("_name", None)
-    __setstate__(twin, {"_data": state.pop("_data"), **copy.deepcopy(state, memo)})
+    state = {"_data": state.pop("_data"), **copy.deepcopy(state, memo)}
+    with devices.using(devices.device_of(self._data)):
+        __setstate__(twin, state)
+    return twin
+
+
+@method
+def __copy__(self: Tensor) -> Tensor:
+    twin = object.__new__(type(self))
+    with devices.using(devices.device_of(self._data)):
+        twin.__setstate__(self.__getstate__())
     return twin

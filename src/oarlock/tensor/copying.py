@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core import mutation
 from oarlock.core.convert import to_array
 from oarlock.core.graph import SymbolicShape
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import beside
 from oarlock.core.views import detach, logical_strides, row_major_strides
 from oarlock.foundation import dtypes
 from oarlock.foundation.assumptions import assuming_distinct
@@ -32,9 +34,11 @@ from oarlock.tensor.arguments import (
 )
 from oarlock.tensor.assembly import assembled
 from oarlock.tensor.binding import attach, method
-from oarlock.tensor.devices import CPUPlace, Device, require_cpu
+from oarlock.tensor.devices import Device, Place, moved_to
 
 __all__ = ["assign", "cast", "cast_", "clone", "increment"]
+
+_DEVICE_KINDS = ("cpu", "gpu", "cuda", "xpu")
 
 
 @method
@@ -97,17 +101,20 @@ def to(
     non_blocking: bool | None = None,
     copy: bool = False,
 ) -> Tensor:
-    """This tensor on a device, in a dtype, or like another tensor. Every copy is immediate."""
-    require_cpu("to", device)
+    """This tensor on a device, in a dtype, or like another tensor. See `cuda` for `blocking`."""
     for target in (*targets, other):
         if isinstance(target, Tensor):
-            dtype = target.dtype
-        elif isinstance(target, str) and target.lower().startswith(("cpu", "gpu", "cuda", "xpu")):
-            require_cpu("to", target)
-        elif not isinstance(target, CPUPlace | bool | None):
+            device, dtype = target.place, target.dtype
+        elif isinstance(target, Place) or str(target).lower().startswith(_DEVICE_KINDS):
+            device = target
+        elif isinstance(target, bool):
+            blocking = target
+        elif target is not None:
             dtype = target
     chosen = dtype_or("to", dtype, self._data.dtype)
-    return memory.cast(self, chosen) if copy else as_dtype(self, chosen)
+    waits = blocking is not False and not non_blocking
+    moved = self if device is None else moved_to("to", self, device, blocking=waits)
+    return memory.cast(moved, chosen) if copy and moved is self else as_dtype(moved, chosen)
 
 
 @method
@@ -146,6 +153,8 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
         copy = memory.clone(x)
     else:
         copy = assembled("assign", [x] if np.isscalar(x) else x, keep_precision=True)
+        if output is None:
+            copy = moved_to("assign", copy, None)
     return copy if output is None else _replace("assign", output, copy)
 
 
@@ -160,8 +169,11 @@ def copy_(self: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
 def _replace(op: str, target: Tensor, value: Tensor) -> Tensor:
     """Write with gradients, but let a leaf be given new values, as initialisers do."""
     shape, dtype = value._data.shape, value._data.dtype
-    if (shape_of(op, target), target._data.dtype) != (shape, dtype):
-        adopt_memory(op, target, memory.zeros(shape, dtype))
+    is_alike = (shape_of(op, target), target._data.dtype) == (shape, dtype)
+    value = beside(op, value, target)
+    if not is_alike:
+        with devices.using(devices.device_of(target._data)):
+            adopt_memory(op, target, memory.zeros(shape, dtype))
     is_trainable_leaf = target.is_leaf and not target.stop_gradient
     (mutation.overwrite if is_trainable_leaf else mutation.write)(op, target, value)
     return target

@@ -7,10 +7,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.known_values import is_tracing
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.core.transfer import transferred
+from oarlock.core.transfer import array_on, beside_inputs
 from oarlock.core.views import Step
 from oarlock.foundation import dtypes, promotion
 from oarlock.foundation.dims import (
@@ -23,7 +24,7 @@ from oarlock.foundation.dims import (
     largest,
     same,
 )
-from oarlock.foundation.dtypes import DTypeLike
+from oarlock.foundation.dtypes import DTypeLike, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.ops import memory, views
 from oarlock.ops.comparison import where
@@ -44,7 +45,7 @@ from oarlock.tensor.arguments import (
 )
 from oarlock.tensor.assembly import assembled
 from oarlock.tensor.binding import method
-from oarlock.tensor.devices import Device, require_cpu, resolved
+from oarlock.tensor.devices import Device, moved_to, resolved
 from oarlock.tensor.placement import Placement, placed, shows_placement, shows_placement_but
 
 __all__ = [
@@ -68,17 +69,33 @@ def to_tensor(
     data: Any, dtype: DTypeLike | None = None, place: Device = None, stop_gradient: bool = True
 ) -> Tensor:
     """A new tensor with a copy of `data`: a number, an array, a Tensor, or nested lists of them."""
-    device = resolved("to_tensor", place)
     chosen = None if dtype is None else dtypes.numpy_dtype(dtype, "to_tensor")
-    if isinstance(data, Tensor):
-        copy = memory.clone(data) if chosen is None else memory.cast(data, chosen)
-        tensor = wrap(copy._data)
+    if place is None and not devices.gpu_is_started():
+        tensor = _copy_of(data, chosen)
     else:
-        tensor = assembled("to_tensor", data, chosen)
-    tensor = transferred("to_tensor", tensor, device)
+        device = resolved("to_tensor", place)
+        with devices.using(device):
+            if device is devices.Device.GPU and _is_ready(data, chosen):
+                tensor = wrap(array_on("to_tensor", data.view(dtypes.numpy_dtype(data.dtype))))
+            else:
+                tensor = _copy_of(data, chosen)
+        tensor = moved_to("to_tensor", tensor, place)
     if stop_gradient is not True:
         tensor.stop_gradient = stop_gradient
     return tensor
+
+
+def _copy_of(data: Any, dtype: NumpyDType | None) -> Tensor:
+    if not isinstance(data, Tensor):
+        return assembled("to_tensor", data, dtype)
+    return wrap((memory.clone(data) if dtype is None else memory.cast(data, dtype))._data)
+
+
+def _is_ready(data: Any, dtype: NumpyDType | None) -> bool:
+    """Whether `data` can be uploaded as it is, which spares a batch one copy on the host."""
+    if type(data) is not np.ndarray or data.dtype not in dtypes.ANY or is_tracing():
+        return False
+    return dtype is None or dtype == data.dtype
 
 
 @method
@@ -90,9 +107,10 @@ def __init__(
         value = zeros(integers("Tensor", "a size", (value, *sizes)), dtypes.FLOAT32)
     elif sizes:
         raise wrong_type("Tensor", "either data or sizes", "both")
-    require_cpu("Tensor", place)
     if not isinstance(value, Tensor):
-        value = to_tensor(value, None if isinstance(value, np.ndarray) else dtypes.FLOAT32)
+        value = to_tensor(value, None if isinstance(value, np.ndarray) else dtypes.FLOAT32, place)
+    elif place is not None:
+        value = moved_to("Tensor", value, place)
     self._data, self._edge, self._storage = value._data, None, None
     adopt_memory("Tensor", self, value)
     self.stop_gradient = stop_gradient
@@ -156,6 +174,7 @@ def empty(
     return full(shape, 0, dtype, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out")
 def full_like(
     x: Tensor,
@@ -169,6 +188,7 @@ def full_like(
     return full(x.shape, fill_value, chosen, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out")
 def zeros_like(
     x: Tensor,
@@ -180,6 +200,7 @@ def zeros_like(
     return full_like(x, 0, dtype, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out")
 def ones_like(
     x: Tensor,
@@ -191,6 +212,7 @@ def ones_like(
     return full_like(x, 1, dtype, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out")
 def empty_like(
     x: Tensor,

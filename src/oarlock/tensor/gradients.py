@@ -16,6 +16,7 @@ from oarlock.core import accumulation, mutation, rebinding, views
 from oarlock.core.known_values import require_eager
 from oarlock.core.node import Leaf, Node
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside
 from oarlock.foundation.dtypes import INEXACT
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.ops.memory import cast
@@ -88,7 +89,7 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
                 got = f"a {'leaf' if self.is_leaf else 'computed'} tensor of {dtype}"
                 raise invalid("grad", "a floating leaf tensor to hold a gradient", got)
             self._leaf = Leaf(self._data.shape, dtype)
-        _keep_copy(self._leaf, grad)
+        _keep_copy(self._leaf, beside("grad", grad, self))
     elif self._leaf is not None:
         accumulation.replace_gradient(self._leaf, None)
 

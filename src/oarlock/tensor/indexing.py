@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core import mutation
 from oarlock.core.known_values import is_tracing, known_contents
 from oarlock.core.mode import current_mode
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import beside
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, Symbolic, if_negative, largest, smallest
 from oarlock.foundation.errors import invalid, out_of_range
@@ -27,6 +29,7 @@ from oarlock.tensor.arguments import (
     as_dtype,
     extent,
     integer,
+    scalar,
 )
 from oarlock.tensor.assembly import assembled
 from oarlock.tensor.binding import method
@@ -118,9 +121,9 @@ def write_at(op: str, x: Tensor, index: Any, value: Any, *, accumulate: bool = F
     if isinstance(value, Tensor):
         value = as_dtype(value, dtype)
     elif isinstance(value, int | float | complex | Symbolic):
-        value = memory.full((), value, dtype)  # type: ignore[arg-type]
+        value = scalar(op, "the value", value, dtype)
     else:
-        value = assembled(op, value, dtype)
+        value = beside(op, assembled(op, value, dtype), x)
     view, picks = _resolve(x, index)
     if picks.axes:
         arguments = (picks.leading(view), picks.indices, picks.aligned(op, view, value))
@@ -149,7 +152,7 @@ def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Picks]:
         elif isinstance(entry, Tensor):
             covered = shape[axis : axis + _axes_used(entry)]
             found = _positions(entry, covered) if entry._data.dtype == dtypes.BOOL else [entry]
-            indices += found
+            indices += [beside("index", each, x) for each in found]
             axes += range(len(view_shape), len(view_shape) + len(found))
             selection += [None] * len(covered)
             view_shape += covered or (1,)
@@ -192,7 +195,7 @@ def _entry(item: Any) -> Any:
         raise invalid("index", "integers, slices, None, an ellipsis or masks", got)
     if item.ndim or item._data.dtype == dtypes.BOOL:
         return item
-    contents = known_contents(item) if is_tracing() else item._data
+    contents = known_contents(item) if is_tracing() else devices.on_host(item._data)
     return item if contents is None else contents.item()
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Any, TypedDict, cast
 
+from oarlock.backends import devices
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import device_among
 from oarlock.foundation.errors import unsupported
 from oarlock.tensor.arguments import F, delivered
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import CUDAPinnedPlace, Device, moved_to, resolved
 
 
 class Placement(TypedDict, total=False):
@@ -29,22 +32,39 @@ def placed(
     pin_memory: bool = False,
 ) -> Tensor:
     """A new `tensor`, as the keywords ask for it."""
-    require_cpu(op, device)
     if pin_memory:
-        raise unsupported(op, "pin_memory=True")
+        if not devices.gpu_count():
+            raise unsupported(op, "pin_memory=True without a GPU")
+        resolved(op, device)
+        device = CUDAPinnedPlace()
+    if device is not None:
+        tensor = moved_to(op, tensor, device)
     tensor = delivered(op, tensor, out)
     if requires_grad:
         tensor.stop_gradient = False
     return tensor
 
 
+def _named_device(op: str, keywords: dict[str, Any]) -> devices.Device | None:
+    if keywords.get("device") is not None:
+        return resolved(op, keywords["device"])
+    return device_among([keywords.get("out")])
+
+
 _KEYWORDS = list(inspect.signature(placed).parameters.values())[2:]
 
 
 def shows_placement_but(*hidden: str) -> Callable[[F], F]:
-    """Spell out `**placement` as Paddle does, for `help` and programs that inspect signatures."""
+    """Spell out `**placement` as Paddle does, and run the function on the device that it names."""
 
     def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def on_device(*args: Any, **kwargs: Any) -> Any:
+            if not kwargs or (device := _named_device(function.__name__, kwargs)) is None:
+                return function(*args, **kwargs)
+            with devices.using(device):
+                return function(*args, **kwargs)
+
         signature = inspect.signature(function)
         *named, _ = signature.parameters.values()
         shown = [keyword for keyword in _KEYWORDS if keyword.name not in hidden]
@@ -52,8 +72,8 @@ def shows_placement_but(*hidden: str) -> Callable[[F], F]:
         parameters = sorted(
             [*named, *shown], key=lambda p: (p.kind, p.kind is p.KEYWORD_ONLY and p.name == "name")
         )
-        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return function
+        on_device.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return cast(F, on_device)
 
     return decorate
 

@@ -7,8 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
+from oarlock.backends import devices
 from oarlock.core.convert import array_of
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import Array
@@ -54,7 +53,7 @@ def set_printoptions(
 @method
 def __repr__(self: Tensor) -> str:
     data = self._data
-    body = _format_array(data) if isinstance(data, np.ndarray) else f"traced as {data}"
+    body = _format_array(devices.on_host(data)) if devices.is_array(data) else f"traced as {data}"
     return (
         f"Tensor(shape={list(data.shape)}, dtype={data.dtype}, place={self.place}, "
         f"stop_gradient={self.stop_gradient},\n{' ' * _INDENT}{body})"

@@ -6,8 +6,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Unpack
 
+from oarlock.backends import devices
 from oarlock.core.known_values import require_eager
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes, random
 from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid
@@ -30,7 +32,7 @@ from oarlock.tensor.arguments import (
     shape_of,
 )
 from oarlock.tensor.binding import method
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import Device, resolved
 from oarlock.tensor.placement import Placement, placed, shows_placement, shows_placement_but
 
 __all__ = [
@@ -62,7 +64,7 @@ class Generator:
     _only: ClassVar[Generator | None] = None
 
     def __new__(cls, device: Device = None) -> Generator:
-        require_cpu("Generator", device)
+        resolved("Generator", device)
         if Generator._only is None:
             Generator._only = super().__new__(cls)
         return Generator._only
@@ -106,14 +108,14 @@ manual_seed = seed
 
 def get_rng_state(device: Device = None) -> list[Mapping[str, Any]]:
     """The generator's state, for `set_rng_state`."""
-    require_cpu("get_rng_state", device)
+    resolved("get_rng_state", device)
     require_eager("get_rng_state")
     return [random.get_state()]
 
 
 def set_rng_state(state_list: Sequence[Mapping[str, Any]], device: Device = None) -> None:
     """Put the generator back in a state that `get_rng_state` returned."""
-    require_cpu("set_rng_state", device)
+    resolved("set_rng_state", device)
     require_eager("set_rng_state")
     if not isinstance(state_list, list | tuple) or len(state_list) != 1:
         raise invalid("set_rng_state", "the list that get_rng_state returned", repr(state_list))
@@ -121,14 +123,16 @@ def set_rng_state(state_list: Sequence[Mapping[str, Any]], device: Device = None
 
 
 def get_cuda_rng_state() -> list[Mapping[str, Any]]:
-    """The state of each GPU's generator: an empty list."""
-    return []
+    """The state of each GPU's generator. All devices share one, so these are its state."""
+    return [get_rng_state()[0] for _ in range(devices.gpu_count())]
 
 
 def set_cuda_rng_state(state_list: Sequence[Mapping[str, Any]]) -> None:
     """Take back what `get_cuda_rng_state` returned."""
-    if len(state_list):
-        raise invalid("set_cuda_rng_state", "a state for each of 0 GPUs", len(state_list))
+    if len(state_list) != (count := devices.gpu_count()):
+        raise invalid("set_cuda_rng_state", f"a state for each of {count} GPUs", len(state_list))
+    if count:
+        set_rng_state([state_list[devices.selected_gpu()]])
 
 
 def _complex_of(real: Tensor, imaginary: Tensor) -> Tensor:
@@ -171,6 +175,7 @@ def rand(
     return uniform(shape, dtype, 0.0, 1.0, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out", "pin_memory")
 def rand_like(
     input: Tensor,
@@ -213,6 +218,7 @@ def standard_normal(
     return randn(shape, dtype, **placement)
 
 
+@beside_inputs
 @shows_placement_but("out", "pin_memory")
 def randn_like(
     x: Tensor,
@@ -225,6 +231,7 @@ def randn_like(
     return randn(x.shape, chosen, **placement)
 
 
+@beside_inputs
 def normal(
     mean: Number | complex = 0.0,
     std: Number = 1.0,
@@ -257,6 +264,7 @@ def randint(
     return ops.random_integers(integers("randint", "a size", shape), chosen, first, stop)
 
 
+@beside_inputs
 def randint_like(
     x: Tensor,
     low: Int = 0,
@@ -279,6 +287,7 @@ def randperm(
     return placed("randperm", values, **placement)
 
 
+@beside_inputs
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     """Ones with the probabilities in `x`, or all with probability `p`, and otherwise zeros."""
     shape = shape_of("bernoulli", x)
@@ -289,6 +298,7 @@ def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Ten
 
 
 @method
+@beside_inputs
 def uniform_(
     x: Tensor, min: Number = 0, max: Number = 1.0, seed: int = 0, name: str | None = None
 ) -> Tensor:

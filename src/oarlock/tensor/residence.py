@@ -1,4 +1,4 @@
-"""Questions about how a tensor is held. The answer is always: dense, and whole on the host."""
+"""Questions about how a tensor is held. It is always dense, and whole on one device."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import enum
 from typing import Any
 
 from oarlock.core.mode import recording_as
+from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import transferred
 from oarlock.foundation.dtypes import Array
-from oarlock.foundation.errors import invalid, unmet_precondition
+from oarlock.foundation.errors import invalid
 from oarlock.tensor import devices
 from oarlock.tensor.binding import attach, method
 from oarlock.tensor.copying import assign
@@ -20,13 +22,20 @@ class Device(str):
     """A device's name, with PyTorch's `type` and `index`."""
 
     type = "cpu"
-    index = None  # type: ignore[assignment]
+    index: int | None = None  # type: ignore[assignment]
 
     def __new__(cls, type: devices.Device = None, index: int | None = None) -> Device:
-        devices.require_cpu("device", type)
-        if index not in (None, 0):
-            raise invalid("device", "no index, or 0", index)
-        return super().__new__(cls, "cpu")
+        is_gpu = str(type).lower() in ("gpu", "cuda")
+        named = f"gpu:{index}" if is_gpu and index is not None else type
+        place = devices.place_of(devices.resolved("device", named))
+        if isinstance(place, devices.CPUPlace):
+            if index not in (None, 0):
+                raise invalid("device", "no index, or 0", index)
+            return super().__new__(cls, "cpu")
+        kind = "gpu" if str(type).lower().startswith("gpu") else "cuda"
+        device = super().__new__(cls, f"{kind}:{place.device_id}")
+        device.type, device.index = kind, place.device_id
+        return device
 
 
 class VarType(enum.Enum):
@@ -50,9 +59,10 @@ class DenseTensor:
 
     def set(self, array: Array, place: devices.Device) -> None:
         """Give the tensor a copy of `array` as its data."""
-        devices.require_cpu("set", place)
+        device = devices.resolved("set", place)
         with recording_as(False):
             assign(array, self._tensor)
+            adopt_memory("set", self._tensor, transferred("set", self._tensor, device))
 
 
 @method
@@ -69,8 +79,8 @@ def value(self: Tensor) -> Tensor:
 
 @method
 def get_device(self: Tensor) -> int:
-    """The number of the GPU that holds this tensor: -1."""
-    return -1
+    """The number of the GPU that holds this tensor, or -1."""
+    return devices.get_device(self)
 
 
 @method
@@ -91,12 +101,6 @@ def sparse_dim(self: Tensor, /) -> int:
     return 0
 
 
-@method
-def pin_memory(self: Tensor, blocking: bool = True) -> Tensor:
-    """Raises, as Paddle's CPU build does: memory is pinned for a GPU."""
-    raise unmet_precondition("pin_memory", "a GPU to pin memory for", "only the CPU")
-
-
 def _layout(self: Tensor) -> str:
     """Always "NCHW", which is Paddle's name for axes that are held in their own order."""
     return "NCHW"
@@ -114,12 +118,11 @@ def _never(self: Tensor, /) -> bool:
 
 def _device(self: Tensor) -> str:
     """The name of the device that holds this tensor."""
-    return Device()
+    return Device(self.place)
 
 
 for _question in ("is_dist", "is_selected_rows", "is_sparse", "is_sparse_coo", "is_sparse_csr"):
     attach(_question, _never)
 attach("device", property(_device))
-attach("is_cuda", property(_never))
 attach("layout", property(_layout))
 attach("type", property(_type))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
+
+from oarlock.backends import devices
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
 from oarlock.tensor.binding import attach
-from oarlock.tensor.devices import Device, require_cpu
+from oarlock.tensor.devices import Device, resolved
 
 __all__ = [
     "disable_signal_handler",
@@ -29,8 +32,9 @@ def in_dynamic_mode() -> bool:
 
 
 def disable_static(place: Device = None) -> None:
-    """Choose dynamic-graph mode, which is the only one."""
-    require_cpu("disable_static", place)
+    """Choose dynamic-graph mode, which is the only one, and a `place` for new tensors."""
+    if place is not None:
+        devices.set_default(resolved("disable_static", place))
 
 
 def enable_static() -> None:
@@ -43,8 +47,10 @@ def disable_signal_handler() -> None:
 
 
 def get_cudnn_version() -> int | None:
-    """None, since cuDNN is not used."""
-    return None
+    """The version of cuDNN as one number, or None if no GPU can be used."""
+    if not is_compiled_with_cuda():
+        return None
+    return int(importlib.import_module("cudnn").backend_version())
 
 
 def is_compiled_with_distribute() -> bool:
@@ -53,8 +59,8 @@ def is_compiled_with_distribute() -> bool:
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether NVIDIA GPUs are supported: never."""
-    return False
+    """Whether NVIDIA GPUs can be used: whether the `cuda` extra is installed and finds one."""
+    return devices.gpu_count() > 0
 
 
 def is_compiled_with_rocm() -> bool:

@@ -8,7 +8,8 @@ import pkgutil
 import cupy
 
 from oarlock.backends.cuda import kernels
-from oarlock.backends.cuda.runtime import memory, session
+from oarlock.backends.cuda.runtime import memory, session, staging
+from oarlock.backends.cuda.runtime.usage import usage
 from oarlock.backends.cuda.table import ENTRIES, Entry
 from oarlock.foundation.errors import invalid
 
@@ -22,6 +23,14 @@ def count() -> int:
         return 0
 
 
+def properties(index: int) -> tuple[str, int, int, int, int]:
+    if not 0 <= index < (available := count()):
+        raise invalid("device", f"one of this machine's {available} GPUs", f"gpu:{index}")
+    found = cupy.cuda.runtime.getDeviceProperties(index)
+    numbers = (found[key] for key in ("major", "minor", "totalGlobalMem", "multiProcessorCount"))
+    return found["name"].decode(), *numbers
+
+
 class Gpu:
     array_type: type = cupy.ndarray
     namespace = cupy
@@ -31,6 +40,16 @@ class Gpu:
     synchronize = staticmethod(session.synchronize)
     upload = staticmethod(memory.upload)
     download = staticmethod(memory.download)
+    download_into = staticmethod(memory.download_into)
+    lending = staticmethod(memory.lending)
+    pinned_copy = staticmethod(memory.pinned_copy)
+    pinned_empty = staticmethod(staging.empty)
+    is_pinned = staticmethod(staging.is_pinned)
+    from_dlpack = staticmethod(memory.from_dlpack)
+    stream = staticmethod(session.stream)
+    event = staticmethod(session.event)
+    milliseconds_between = staticmethod(session.milliseconds_between)
+    usage = usage
     out_of_memory = staticmethod(memory.out_of_memory)
 
     def __init__(self, op: str, index: int) -> None:
@@ -47,6 +66,7 @@ class Gpu:
             importlib.import_module(module.name)
         self.index = index
         session.start(index)
+        usage.start()
 
     def entry_for(self, op: str) -> Entry | None:
         return ENTRIES.get(op)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from oarlock import tensor
+from oarlock.backends.devices import gpu_count
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
 from oarlock.tensor import devices, residence, runtime
@@ -15,7 +16,7 @@ __all__ = ["DataType", "Place", "Scope", "VarDesc", "eager", "get_cuda_device_co
 __all__ += devices.__all__
 __all__ += runtime.__all__
 
-Place = tensor.CPUPlace
+Place = devices.Place
 Scope = STATIC_GRAPHS.stand_in("paddle.base.core.Scope")
 eager = SimpleNamespace(Tensor=Tensor)
 
@@ -31,5 +32,5 @@ VarDesc = SimpleNamespace(
 
 
 def get_cuda_device_count() -> int:
-    """The number of GPUs that can be used: 0."""
-    return 0
+    """The number of GPUs that can be used."""
+    return gpu_count()

@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock import static
 from oarlock.autograd import no_grad as no_grad_
+from oarlock.compat.served.device.choosing import device_guard as _device_guard
 from oarlock.foundation import dtypes as _dtypes
 from oarlock.foundation import left_out as _left_out
 from oarlock.foundation import structures as _structures
@@ -72,15 +73,15 @@ def use_pir_api() -> bool:
     return True
 
 
-def _current_expected_place() -> _devices.CPUPlace:
-    return _devices.CPUPlace()
+def _current_expected_place() -> _devices.Place:
+    return _devices.place_of(_devices.resolved("place", None))
 
 
 @contextmanager
 def guard(place: _devices.Device = None) -> Iterator[None]:
-    """Run a block in dynamic-graph mode, as all code runs."""
-    _devices.require_cpu("dygraph.guard", place)
-    yield
+    """Run a block in dynamic-graph mode, as all code runs, with new tensors at `place`."""
+    with _device_guard(place):
+        yield
 
 
 def _no_check_dy2st_diff() -> nullcontext[None]:

@@ -26,6 +26,8 @@ _ACTIVATIONS = {
 
 
 class _Normalization(Layer):
+    _stays_in_float32 = True
+
     def __init__(
         self,
         channels: int,

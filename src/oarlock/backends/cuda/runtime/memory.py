@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import cupy
 import numpy as np
 
-from oarlock.backends.cuda.runtime import faults, replay, session
+from oarlock.backends.cuda.runtime import faults, replay, session, staging
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import Array, NumpyDType
+from oarlock.foundation.dtypes import BFLOAT16, Array, NumpyDType
+
+# The driver stages smaller copies by itself, without a wait.
+_LEAST_STAGED_BYTES = 2**16
+
+
+class _Thread(threading.local):
+    lent: Array | None = None
+
+
+_thread = _Thread()
 
 
 def empty(shape: Shape, dtype: NumpyDType) -> Array:
@@ -24,24 +39,75 @@ def _memory_order(x: Array) -> list[int]:
 
 
 def upload(x: Array) -> Array:
+    """A copy on the GPU. It may still be on its way, but `x` is free to change at once."""
     session.enter()
     replay.needs_host()
     order = _memory_order(x)
-    dense = np.asarray(x.transpose(order), order="C")
-    copy = cupy.empty(dense.shape, dense.dtype)
-    if dense.size:
-        copy.set(dense)
+    source = x.transpose(order)
+    copy = cupy.empty(source.shape, source.dtype)
+    if x is _thread.lent and source.flags.c_contiguous:
+        staging.make_room(source.nbytes)
+        _send_pinned(copy, source)
+    elif _LEAST_STAGED_BYTES <= source.nbytes <= staging.MOST_BYTES:
+        staging.make_room(source.nbytes)
+        staged = staging.empty(source.shape, source.dtype)
+        np.copyto(staged, source)
+        _send_pinned(copy, staged)
+    elif source.size:
+        copy.set(np.asarray(source, order="C"))
+        if staging.is_pinned(source):  # The driver reads any other memory before it returns.
+            session.stream().synchronize()
     uploaded: Array = copy.transpose([order.index(axis) for axis in range(x.ndim)])
     return uploaded
 
 
+def _send_pinned(target: Any, source: Array) -> None:
+    target.set(source)
+    staging.hold(source)
+
+
+@contextmanager
+def lending(x: Array | None) -> Iterator[None]:
+    """In this block the pinned `x` is uploaded where it lies, so it must not change soon."""
+    _thread.lent = x
+    try:
+        yield
+    finally:
+        _thread.lent = None
+
+
 def download(x: Array) -> Array:
+    order = _memory_order(x)
+    dense = np.empty([x.shape[axis] for axis in order], x.dtype)
+    download_into(dense, x.transpose(order))
+    return dense.transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def download_into(target: Array, x: Any) -> None:
+    """Copy to a row-major array of the same shape and dtype on the host, and wait for that."""
     session.enter()
     replay.needs_host()
-    order = _memory_order(x)
-    dense: Array = cupy.asnumpy(x.transpose(order), order="C")
+    if x.dtype == BFLOAT16:  # CuPy gathers strided memory with a kernel for the dtype.
+        target, x = target.view(np.uint16), x.view(np.uint16)
+    if x.size:
+        x.get(out=target)
     faults.raise_reported()
-    return dense.transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def pinned_copy(x: Array) -> Array:
+    """A row-major copy in pinned memory, of an array on either device."""
+    copy = staging.empty(x.shape, x.dtype)
+    (np.copyto if isinstance(x, np.ndarray) else download_into)(copy, x)
+    return copy
+
+
+def from_dlpack(exported: Any) -> Array:
+    """An array over another library's GPU memory. Our stream waits for what is writing it."""
+    session.enter()
+    if not hasattr(exported, "__dlpack__"):
+        cupy.cuda.runtime.deviceSynchronize()  # A bare capsule does not tell its stream.
+    array: Array = cupy.from_dlpack(exported)
+    return array
 
 
 def out_of_memory(op: str, error: Exception) -> MemoryError:

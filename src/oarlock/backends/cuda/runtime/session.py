@@ -6,12 +6,14 @@ dies.
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import Any
 
 import cupy
 
 from oarlock.backends.cuda.runtime import faults, replay
+from oarlock.foundation.errors import unmet_precondition
 
 
 class _Thread(threading.local):
@@ -21,6 +23,7 @@ class _Thread(threading.local):
 _thread = _Thread()
 _device: Any = None
 _stream: Any = None
+_is_forked = False
 
 
 def start(index: int) -> None:
@@ -30,14 +33,23 @@ def start(index: int) -> None:
     _stream = cupy.cuda.Stream(non_blocking=True)
     enter()
     faults.start()
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def enter() -> None:
     """Call before any other use of CuPy, whose current device and stream are per thread."""
     if not _thread.has_entered:
+        if _is_forked:
+            needs = "the process that started it (keep a dataset's tensors on the CPU)"
+            raise unmet_precondition("the GPU", needs, "a forked one, such as a loader's worker")
         _device.use()
         _stream.use()
         _thread.has_entered = True
+
+
+def _note_fork() -> None:
+    global _is_forked
+    _is_forked, _thread.has_entered = True, False
 
 
 def stream() -> Any:
@@ -47,9 +59,24 @@ def stream() -> Any:
 
 def synchronize() -> None:
     replay.needs_host()
-    _stream.synchronize()
     enter()
+    _stream.synchronize()
     faults.raise_reported()
+
+
+def event(*, timed: bool = False, sleeps: bool = False) -> Any:
+    """An event after all that has been queued. A thread that waits for it spins, or `sleeps`."""
+    enter()
+    recorded = cupy.cuda.Event(block=sleeps, disable_timing=not timed)
+    recorded.record(_stream)
+    return recorded
+
+
+def milliseconds_between(first: Any, second: Any) -> float:
+    enter()
+    first.synchronize()
+    second.synchronize()
+    return float(cupy.cuda.get_elapsed_time(first, second))
 
 
 def capability_of(index: int) -> tuple[int, int]:

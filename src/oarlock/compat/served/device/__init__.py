@@ -1,4 +1,4 @@
-"""Choosing a device, and asking what there is. The CPU is the only one."""
+"""Choosing a device, and asking what there is."""
 
 import sys as _sys
 import types as _types

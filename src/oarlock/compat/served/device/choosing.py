@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from oarlock import tensor
+from oarlock.backends import devices as seam
 from oarlock.foundation.errors import invalid
 from oarlock.tensor import devices
 from oarlock.tensor.residence import Device
@@ -24,12 +25,19 @@ __all__ = [
 ]
 
 
-class device_guard(nullcontext[None]):
-    """In this block, new tensors are made on `device`, which must be the CPU."""
+class device_guard:
+    """In this block, new tensors are made on `device`."""
 
     def __init__(self, device: devices.Device) -> None:
-        devices.require_cpu("device_guard", device)
-        super().__init__()
+        self._device = None if device is None else devices.resolved("device_guard", device)
+        self._blocks = ExitStack()
+
+    def __enter__(self) -> None:
+        if self._device is not None:
+            self._blocks.enter_context(seam.using(self._device))
+
+    def __exit__(self, *exception: object) -> None:
+        self._blocks.close()
 
 
 class device(device_guard):
@@ -40,8 +48,8 @@ class device(device_guard):
 
 
 def current_device() -> int:
-    """The index of the current device: 0."""
-    return 0
+    """The index of the current device: 0 for the CPU."""
+    return Device().index or 0
 
 
 def get_default_device() -> Device:
@@ -51,12 +59,12 @@ def get_default_device() -> Device:
 
 def set_default_device(device: devices.Device) -> None:
     """Choose the device of new tensors."""
-    devices.require_cpu("set_default_device", device)
+    seam.set_default(devices.resolved("set_default_device", device))
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
-    """Whether the device computes in bfloat16. False, as from Paddle: the CPU uses float32."""
-    return False
+    """Whether the device computes in bfloat16. A GPU does, and the CPU uses float32."""
+    return seam.current() is seam.Device.GPU
 
 
 def manual_seed(seed: int) -> None:
