@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from oarlock.backends.cpu.runtime import cache
+from oarlock.backends.shared import cache
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PROGRAM = """

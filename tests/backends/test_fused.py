@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu.fused import FusedKernel, Reduced
-from oarlock.backends.cpu.native.formula import NoFormula, converted, formula_of
+from oarlock.backends.cpu.fused import FusedKernel
+from oarlock.backends.cpu.native.formula import formula_of
+from oarlock.backends.shared.expressions import NoFormula, Reduced, converted
 from oarlock.foundation.dtypes import BOOL, FLOAT32, FLOAT64
 from oarlock.foundation.scalar import averaging, expressions
 from tests.backends.support import assert_close, normal

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cpu.copies import LARGE
-from oarlock.backends.cpu.fused import FusedKernel, Reduced, can_reduce
-from oarlock.backends.cpu.native.formula import Formula, converted, formula_of
+from oarlock.backends.cpu.fused import FusedKernel, can_reduce
+from oarlock.backends.cpu.native.formula import Formula, formula_of
+from oarlock.backends.shared.expressions import Reduced, converted
 from oarlock.core.graph import Instruction, Region, Value
 from oarlock.core.op import Fusion, Kind, Op, TensorType, Typed
 from oarlock.foundation.dims import Shape

@@ -11,13 +11,14 @@ import numpy as np
 from oarlock.backends.cpu.copies import copy_into
 from oarlock.backends.cpu.native import formula_loop
 from oarlock.backends.cpu.native.formula import LANES, formula_of
-from oarlock.backends.cpu.native.strided import broadcast_strides, memory_order
-from oarlock.backends.cpu.native.tiling import Tiling, dense_strides, plan_tiles
+from oarlock.backends.cpu.native.tiling import Tiling, plan_tiles
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.kernel import Launch
 from oarlock.backends.cpu.runtime.target import current_target
+from oarlock.backends.shared.expressions import Reduced
+from oarlock.backends.shared.strides import broadcast_strides, dense_strides, preferred_order
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
+from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import invalid
 from oarlock.foundation.scalar import Expr, ScalarRule, averaging
 
@@ -27,15 +28,6 @@ _MOST_PLANS = 16
 
 def can_reduce(rule: ScalarRule | None) -> bool:
     return rule is averaging or rule in formula_loop.TOTALS
-
-
-class Reduced(NamedTuple):
-    """A result that is `expr`, reduced by a rule that passes `can_reduce`."""
-
-    expr: Expr
-    rule: ScalarRule
-    shape: Shape
-    dtype: NumpyDType = FLOAT32
 
 
 class _Dense(NamedTuple):
@@ -121,7 +113,7 @@ class FusedKernel:
         self._check(operands)
         shape, axes = self._shape, self._axes
         byte_strides = [broadcast_strides(x, len(shape)) for x in operands]
-        order = _preferred_order(shape, byte_strides)
+        order = preferred_order(shape, byte_strides)
         dense = dense_strides(shape, order)
         strides, copies = [], {}
         for position, (x, steps) in enumerate(zip(operands, byte_strides, strict=True)):
@@ -158,18 +150,3 @@ class FusedKernel:
             if x.ndim > len(self._shape) or any(size not in (1, full) for size, full in sizes):
                 needs = f"operands that broadcast to {list(self._shape)}"
                 raise invalid("fused loop", needs, list(x.shape))
-
-
-def _preferred_order(shape: Shape, strides: Sequence[Shape]) -> Shape:
-    """The axes of an operand that fills `shape`, innermost first, and then those of size one.
-
-    Like eager ops, it prefers any order to row-major, so that images stay channels-last.
-    """
-    row_major = tuple(axis for axis, size in enumerate(shape) if size > 1)[::-1]
-    orders = (
-        tuple(axis for axis in memory_order(each) if axis in row_major)
-        for each in strides
-        if all(each[axis] for axis in row_major)
-    )
-    order = next((order for order in orders if order != row_major), row_major)
-    return (*order, *(axis for axis, size in enumerate(shape) if size == 1))

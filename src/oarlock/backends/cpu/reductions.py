@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.backends.cpu.copies import HUGE
-from oarlock.backends.cpu.fused import FusedKernel, Reduced
+from oarlock.backends.cpu.fused import FusedKernel
+from oarlock.backends.shared.expressions import Reduced
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array, NumpyDType

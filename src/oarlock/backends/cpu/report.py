@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from oarlock.backends.cpu.runtime import cache
 from oarlock.backends.cpu.runtime.target import host_target
 from oarlock.backends.cpu.runtime.threads import thread_count, usable_cores
+from oarlock.backends.shared import cache
 
 
 def describe() -> dict[str, str]:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.backends.cpu.native.strided import broadcast_strides
 from oarlock.backends.cpu.native.tiling import Sizes, Tiling, lines, plan_tiles
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Index, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task
+from oarlock.backends.shared.strides import broadcast_strides
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
 

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Sequence
 
 from oarlock.backends.cpu.native import formula_loop
-from oarlock.backends.cpu.native.formula import LANES, Formula, NoFormula, formula_of
-from oarlock.backends.cpu.native.strided import broadcast_strides, memory_order
+from oarlock.backends.cpu.native.formula import LANES, Formula, formula_of
 from oarlock.backends.cpu.native.tiling import Tiling, plan_tiles
 from oarlock.backends.cpu.runtime.kernel import Launch
+from oarlock.backends.shared.expressions import NoFormula
+from oarlock.backends.shared.strides import broadcast_strides, memory_order
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 from oarlock.foundation.scalar import ScalarRule, expressions

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.backends.cpu.native import vector_math
 from oarlock.backends.cpu.runtime.builder import Builder, Type, Value
+from oarlock.backends.shared.expressions import NoFormula, arguments_first
 from oarlock.foundation.dtypes import BOOL, FLOAT32, NumpyDType
 from oarlock.foundation.scalar import Expr
 
@@ -149,35 +150,13 @@ class Formula:
         return hash((self.steps, self.results))
 
 
-class NoFormula(Exception):
-    """An expression has a function, a constant or a dtype that loops lack."""
-
-
-def converted(expr: Expr, dtype: NumpyDType) -> Expr:
-    """`expr.astype(dtype)`"""
-    return Expr("astype", (expr,), dtype)
-
-
 def formula_of(results: Sequence[Expr], input_dtypes: Sequence[NumpyDType]) -> Formula:
     """Raises NoFormula if there is none."""
     writer = _Writer(input_dtypes)
     numbers: dict[int, int] = {}
-    for expr in _arguments_first(results):
+    for expr in arguments_first(results):
         numbers[id(expr)] = writer.write(expr, [numbers[id(each)] for each in expr.arguments])
     return Formula(tuple(writer.steps), tuple(numbers[id(result)] for result in results))
-
-
-def _arguments_first(results: Sequence[Expr]) -> Iterator[Expr]:
-    """Each expression once. A fused chain can be too deep for recursion."""
-    seen: set[int] = set()
-    pending = [(result, False) for result in reversed(results)]
-    while pending:
-        expr, is_ready = pending.pop()
-        if is_ready:
-            yield expr
-        elif id(expr) not in seen:
-            seen.add(id(expr))
-            pending += [(expr, True), *((each, False) for each in reversed(expr.arguments))]
 
 
 class _Writer:

@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from oarlock.backends.cpu.native.formula import LANES
-from oarlock.backends.cpu.native.strided import Axis, advance, axis_table, joined_axes
+from oarlock.backends.cpu.native.strided import advance, axis_table
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Task, ceil_div, items_per_task, round_up
+from oarlock.backends.shared.strides import Axis, dense_strides, joined_axes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 
@@ -85,15 +86,6 @@ def plan_tiles(
     table = axis_table([Axis(size, strides[:-1]) for size, strides in others])
     tasks = ceil_div(sizes.tiles, sizes.tiles_per_task)
     return Tiling(sizes, table, line.strides[:-1], tasks, partials)
-
-
-def dense_strides(shape: Sequence[int], order: Shape) -> Shape:
-    """In elements, and zero along axes of size one."""
-    strides, covered = [0] * len(shape), 1
-    for position in order:
-        strides[position] = covered if shape[position] > 1 else 0
-        covered *= shape[position]
-    return tuple(strides)
 
 
 def _cut(length: int, rows: int, outer: Sequence[Axis], longest: int) -> Sizes:

@@ -7,9 +7,9 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.backends.cpu.runtime import cache
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
 from oarlock.backends.cpu.runtime.target import Target, host_target
+from oarlock.backends.shared import cache
 from oarlock.foundation import settings
 
 # Part of the cache key: change it with the passes in `_optimized`.
