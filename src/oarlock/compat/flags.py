@@ -9,6 +9,7 @@ from typing import TypeAlias
 from oarlock.autograd.anomaly import detect_anomaly, is_detecting
 from oarlock.core.mode import current_mode
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
+from oarlock.foundation.settings import GPU_FLAGS
 
 __all__ = ["get_flags", "set_flags"]
 
@@ -42,7 +43,7 @@ _FIXED: dict[str, Value] = {
 }
 _CHECK_NAN_INF = "FLAGS_check_nan_inf"
 
-_values = _TUNING | _FIXED | {_CHECK_NAN_INF: False}
+_values = _TUNING | _FIXED | GPU_FLAGS | {_CHECK_NAN_INF: False}
 _detection = contextlib.ExitStack()
 
 
@@ -58,7 +59,8 @@ def get_flags(flags: str | Sequence[str]) -> dict[str, Value]:
 def set_flags(flags: Mapping[str, Value]) -> None:
     """Set flags. `FLAGS_check_nan_inf` turns `autograd.detect_anomaly` on for this thread.
 
-    The flags that tune Paddle's memory and kernels are kept for `get_flags`, and do nothing else.
+    The flags for cuDNN and cuBLAS choose the GPU's kernels. The others that tune Paddle's memory
+    and kernels are kept for `get_flags`, and do nothing else.
     """
     if not isinstance(flags, dict):
         raise wrong_type("set_flags", "a dict", type(flags).__name__)
@@ -66,6 +68,7 @@ def set_flags(flags: Mapping[str, Value]) -> None:
     if changes.get(_CHECK_NAN_INF, _values[_CHECK_NAN_INF]) != _values[_CHECK_NAN_INF]:
         _switch_detection(bool(changes[_CHECK_NAN_INF]))
     _values.update(changes)
+    GPU_FLAGS.update({name: _values[name] for name in GPU_FLAGS})  # type: ignore[misc]
 
 
 def _value(op: str, name: str) -> Value:

@@ -1,4 +1,4 @@
-"""Settings that come from the environment."""
+"""Settings that come from the environment, and the flags that GPU kernels read."""
 
 import os
 import sys
@@ -6,6 +6,15 @@ import warnings
 from pathlib import Path
 
 _DEBUG_TOPICS = frozenset({"ops", "code", "graph", "guards", "llvm", "assembly", "cuda"})
+
+# `set_flags` changes these. The workspace limit is in MiB.
+GPU_FLAGS: dict[str, int] = {
+    "FLAGS_conv_workspace_size_limit": 512,
+    "FLAGS_cublas_allow_tf32": False,
+    "FLAGS_cudnn_allow_tf32": True,
+    "FLAGS_cudnn_deterministic": False,
+    "FLAGS_cudnn_exhaustive_search": False,
+}
 
 
 def _read_debug_topics() -> frozenset[str]:
