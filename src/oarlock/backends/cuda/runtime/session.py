@@ -43,7 +43,8 @@ def enter() -> None:
             needs = "the process that started it (keep a dataset's tensors on the CPU)"
             raise unmet_precondition("the GPU", needs, "a forked one, such as a loader's worker")
         _device.use()
-        _stream.use()
+        # Not `use()`, which is forgotten at the end of any `with stream:`, as in `ndarray.get`.
+        _stream.__enter__()
         _thread.has_entered = True
 
 
