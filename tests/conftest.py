@@ -14,8 +14,22 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--gpu",
+        choices=["real", "simulated"],
+        help="collect tests/gpu, and run it on this GPU (see tests/gpu/README.md)",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path == Path(__file__).parent / "gpu" and not config.option.gpu) or None
+
+
 def pytest_configure(config):
     # Not a fixture: collection already imports oarlock.
+    if config.option.gpu:
+        config.pluginmanager.import_plugin("tests.gpu.plugin")
     if hasattr(config, "workerinput"):
         return  # Parallel workers inherit all this, and so share their kernels.
     # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.

@@ -1,0 +1,64 @@
+"""A simulated GPU under the real CuPy. `tests/gpu/README.md` says what it checks."""
+
+import importlib
+import importlib.machinery
+import os
+import sys
+from pathlib import Path
+
+_PACKAGES = ("cupy", "cupy_backends", "cupyx", "cudnn")
+
+
+class _OnFirstImport:
+    """Installs the simulator when one of `_PACKAGES` is first imported, and no sooner."""
+
+    def find_spec(self, name, path, target=None):
+        return importlib.machinery.ModuleSpec(name, self) if name in _PACKAGES else None
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        sys.meta_path.remove(self)
+        del sys.modules[module.__name__]
+        _install()
+        importlib.import_module(module.__name__)
+
+
+_is_enabled = False
+
+
+def enable():
+    """Simulate the GPU in this process and in those that it starts. Call before CuPy's import."""
+    global _is_enabled
+    if _is_enabled:
+        return
+    if "cupy_backends" in sys.modules:
+        raise RuntimeError("the GPU simulator must be enabled before CuPy is imported")
+    _is_enabled = True
+    sys.meta_path.insert(0, _OnFirstImport())
+    startup, inherited = str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH", "")
+    if startup not in inherited.split(os.pathsep):
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, inherited]))
+
+
+def is_enabled():
+    return _is_enabled
+
+
+def _install():
+    from tests.gpu.simulator import binding, driver, libraries, runtime
+
+    # CUB's reductions are compiled into CuPy, and would call the real runtime.
+    os.environ["CUPY_ACCELERATORS"] = ""
+    libraries.load()
+    binding.replace("cupy_backends.cuda.api.driver", driver.Driver)
+    binding.replace("cupy_backends.cuda.api.runtime", runtime.Runtime)
+    importlib.import_module("cupy")
+
+    from tests.gpu.simulator import compilers, values
+
+    runtime.watch_pools()
+    compilers.install()
+    libraries.install()
+    values.install()
