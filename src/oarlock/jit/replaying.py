@@ -18,6 +18,7 @@ from oarlock.core.tensor import Tensor, storage_of
 from oarlock.foundation.dtypes import default_float
 from oarlock.jit.errors import cannot_convert
 from oarlock.jit.patterns import Found
+from oarlock.jit.reads import Reads
 from oarlock.jit.recording import Fresh, Kept, Leaving, Recording
 from oarlock.jit.templates import Slot, map_leaves
 from oarlock.ops.views import reshaped
@@ -33,6 +34,7 @@ class Replay:
         self.program = Program(recording.graph)
         self._settings = _settings()
         self._fixed = {value: recording.examples[value] for value in recording.fixed}
+        self._reads = Reads(recording.reads)
         recording.examples = Found()
 
     def inputs_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Found | None:
@@ -40,9 +42,8 @@ class Replay:
         recording, found = self.recording, Found(self._fixed)
         if self._settings != _settings() or not recording.arguments.matches((args, kwargs), found):
             return None
-        for place, pattern in recording.reads.items():
-            if not pattern.matches(place.get(), found):
-                return None
+        if not self._reads.hold(found):
+            return None
         if not all(
             pattern.matches(found[value], found) for value, pattern in recording.fixed.items()
         ):
