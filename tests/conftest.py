@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
+GPU_TESTS = Path(__file__).resolve().parent / "gpu"
 
 
 def pytest_addoption(parser):
@@ -23,13 +24,15 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path == Path(__file__).parent / "gpu" and not config.option.gpu) or None
+    return (collection_path == GPU_TESTS and not config.option.gpu) or None
 
 
 def pytest_configure(config):
     # Not a fixture: collection already imports oarlock.
     if config.option.gpu:
         config.pluginmanager.import_plugin("tests.gpu.plugin")
+    elif any(Path(path).resolve().is_relative_to(GPU_TESTS) for path in config.args):
+        raise pytest.UsageError("tests/gpu needs --gpu=real or --gpu=simulated")
     if hasattr(config, "workerinput"):
         return  # Parallel workers inherit all this, and so share their kernels.
     # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.

@@ -1,0 +1,135 @@
+"""Every op's results and gradients on the GPU against the CPU, for the samples in `tests/ops`."""
+
+import cupy
+import numpy as np
+import pytest
+
+from oarlock.backends import devices
+from oarlock.backends.devices import Device
+from oarlock.core.op import Effect, Fusion
+from oarlock.core.registry import OPS
+from oarlock.core.tensor import wrap
+from oarlock.foundation.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, HALF
+from tests.gpu.arrays import uploaded
+from tests.ops import harness
+from tests.ops.harness import TOLERANCE, assert_close, inputs_of
+from tests.ops.samples import all_rows
+
+ROWS = all_rows()
+LAYOUTS = [harness.strided, harness.channels_last, harness.repeating]
+
+
+def for_rows(applies=lambda op, row: True):
+    chosen = [pytest.param(OPS[r.op], r, id=r.op) for r in ROWS if applies(OPS[r.op], r)]
+    return pytest.mark.parametrize(("op", "row"), chosen)
+
+
+def samples_of(op, row):
+    return [*row.samples, *harness.reshaped_samples(op, row.samples[0])]
+
+
+def is_floating(op, sample):
+    return any(x.dtype == FLOAT64 for x in inputs_of(op, sample))
+
+
+def on_gpu(op, sample, lay_out):
+    """`results_and_gradients` on the GPU, checked for what every kernel promises."""
+    moved = op.map_inputs(uploaded, sample)
+    # With inputs, the op must follow them, whatever the current device is.
+    with devices.using(Device.CPU if inputs_of(op, sample) else Device.GPU):
+        results, gradients = harness.results_and_gradients(
+            op, moved, lay_out=lambda x: uploaded(lay_out(x))
+        )
+    others = inputs_of(op, moved)
+    for before, after in zip(inputs_of(op, sample), others, strict=True):
+        assert after.get().tobytes() == before.tobytes(), "an input has changed"
+    for result in results:
+        if result is not None and result.size:
+            assert type(result) is cupy.ndarray
+            shares = any(cupy.may_share_memory(result, x) for x in others)
+            assert shares == (op.fusion is Fusion.VIEW)
+            others.append(result)
+    assert all(x is None or type(x) is cupy.ndarray for x in gradients)
+    return [[x if x is None else devices.on_host(x) for x in part] for part in (results, gradients)]
+
+
+def private_outputs(op, row):
+    """The outputs, such as notes for the backward pass, whose values a back end may choose."""
+    sample = op.map_inputs(np.copy, row.samples[0])
+    expected = op.as_tuple(row.reference(*sample)) if row.reference else ()
+    return {i for i, x in enumerate(expected) if x is ... and i >= op.differentiable_outputs}
+
+
+def assert_devices_agree(op, row, sample, dtype=FLOAT64, lay_out=lambda x: x):
+    sample = op.map_inputs(lay_out, harness.narrowed(op, sample, dtype, row.single))
+    expected = harness.results_and_gradients(op, sample, lay_out=lay_out)
+    actual = on_gpu(op, sample, lay_out)
+    unchecked = private_outputs(op, row)
+    for what, mine, theirs in zip(("output", "gradient"), actual, expected, strict=True):
+        for position, (x, y) in enumerate(zip(mine, theirs, strict=True)):
+            label = (
+                f"{what} {position} for {[f'{x.dtype}{x.shape}' for x in inputs_of(op, sample)]}"
+            )
+            assert (x is None) == (y is None), label
+            if x is None:
+                continue
+            assert (x.dtype, x.shape) == (y.dtype, y.shape), label
+            is_note = what == "output" and position >= op.differentiable_outputs
+            if Effect.RANDOM in op.effects or (
+                is_note and (position in unchecked or dtype in HALF)
+            ):
+                continue
+            own = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(x.dtype, x.dtype)
+            assert_close(x, y, max(TOLERANCE[dtype], TOLERANCE.get(own, 0)) * row.slack, label)
+
+
+@for_rows()
+def test_samples(op, row):
+    for sample in samples_of(op, row):
+        assert_devices_agree(op, row, sample)
+
+
+@pytest.mark.parametrize(
+    ("op", "row", "dtype"),
+    [
+        pytest.param(OPS[row.op], row, dtype, id=f"{row.op}-{dtype}")
+        for row in ROWS
+        if any(is_floating(OPS[row.op], sample) for sample in row.samples)
+        for dtype in row.dtypes
+    ],
+)
+def test_narrow_dtypes(op, row, dtype):
+    for sample in samples_of(op, row):
+        if is_floating(op, sample):
+            assert_devices_agree(op, row, sample, dtype)
+
+
+@pytest.mark.parametrize("lay_out", LAYOUTS)
+@for_rows(lambda op, row: op.inputs)
+def test_layouts(op, row, lay_out):
+    # One dtype, since each is another kernel to compile, and they all walk memory alike.
+    dtype = FLOAT32 if FLOAT32 in row.dtypes else FLOAT64
+    for sample in samples_of(op, row):
+        assert_devices_agree(op, row, sample, dtype, lay_out)
+
+
+@for_rows(lambda op, row: any(harness.emptied(op, sample) for sample in row.samples))
+def test_an_empty_batch(op, row):
+    for sample in filter(None, (harness.emptied(op, sample) for sample in row.samples)):
+        try:
+            harness.results_and_gradients(op, sample)
+        except IndexError:  # Indices that have nothing left to point at.
+            with pytest.raises(IndexError, match="needs"):
+                on_gpu(op, sample, lambda x: x)
+        else:
+            assert_devices_agree(op, row, sample)
+
+
+@for_rows(lambda op, row: Effect.RANDOM in op.effects)
+def test_random_ops_follow_the_seed(op, row):
+    sample = max(row.samples, key=lambda sample: harness.call(op, sample)[0].size)
+    sample = op.map_inputs(uploaded, sample)
+    with devices.using(Device.GPU):
+        first, again = harness.call(op, sample)[0], harness.call(op, sample)[0]
+        later = op.as_tuple(op.forward(*op.map_inputs(wrap, sample)))[0]
+    assert first._data.tolist() == again._data.tolist() != later._data.tolist()
