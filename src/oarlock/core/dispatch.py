@@ -13,7 +13,8 @@ import numpy as np
 
 from oarlock.backends import devices
 from oarlock.backends.devices import Device
-from oarlock.core.op import Function, Op
+from oarlock.core.op import Function, Fusion, Kind, Op
+from oarlock.core.registry import CUSTOM_PREFIX
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 
@@ -44,8 +45,36 @@ def dispatching(op: Op) -> Function:
 
 
 def _gpu_kernel(op: Op) -> tuple[Function, bool]:
-    """CuPy mirrors NumPy, so the op's array code serves unless the back end has a better one."""
-    return devices.gpu().entry_for(op.name) or (op.kernel, False)
+    """The kernel, and whether it takes 0-d arrays that are on the host."""
+    if entry := devices.gpu().entry_for(op.name):
+        return entry
+    # CuPy mirrors NumPy, so our array code serves. A user's may need NumPy itself.
+    in_arrays = _by_way_of_host(op) if op.name.startswith(CUSTOM_PREFIX) else op.kernel
+    check, rule = op.checked_scalar or (None, op.scalar)
+    if op.fusion is not Fusion.ELEMENTWISE or rule is None:
+        return in_arrays, False
+
+    def otherwise(*arguments: Any) -> Any:
+        return in_arrays(*op.map_inputs(_on_gpu, arguments))
+
+    loops = devices.gpu().elementwise
+    if op.overwrites:
+        return loops.update_kernel(rule, op.overwrites, otherwise), True
+    if Kind.ATTRIBUTE in op.parameters.values():
+        return in_arrays, False
+    loop = loops.map_kernel(rule, lambda *arrays: op.infer(*arrays).dtype, otherwise)
+    if check is None:
+        return loop, True
+
+    def checked(*arrays: Array) -> Any:
+        check(*arrays)
+        return loop(*arrays)
+
+    return checked, True
+
+
+def _by_way_of_host(op: Op) -> Function:
+    return lambda *arguments: _on_gpu(op.kernel(*op.map_inputs(devices.on_host, arguments)))
 
 
 def _on_gpu(array: Array) -> Array:

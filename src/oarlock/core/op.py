@@ -113,6 +113,7 @@ class Options(TypedDict, total=False):
     differentiable_outputs: int
     fusion: Fusion
     scalar: ScalarRule
+    checked_scalar: tuple[Function, ScalarRule]
     fuses_rules: bool
     view_strides: Callable[..., Shape]
     may_overlap: bool
@@ -143,6 +144,8 @@ class Op:
     fusion: Fusion = Fusion.OPAQUE
     # What an elementwise op does to one element, or how a reduction combines two.
     scalar: ScalarRule | None = None
+    # In place of `scalar`: a check of the arrays, and the rule for those that pass it.
+    checked_scalar: tuple[Function, ScalarRule] | None = None
     # Its gradient rules are elementwise too, so that each can be one loop over large tensors.
     fuses_rules: bool = False
     # For a view: (input shape, input strides, *attributes) -> the result's logical strides.

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends import devices
-from oarlock.backends.cpu import copies
+from oarlock.backends.copies import copies_for
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.views import Path, follow
@@ -26,10 +25,7 @@ class Patch(NamedTuple):
 
     def spelled_out(self) -> Tensor:
         values = self.values._data
-        if type(values) is not np.ndarray:
-            with devices.using(devices.device_of(values)):
-                whole = OPS["full"].launch(self.shape, 0, values.dtype)
-            return wrap(OPS["write_view"].launch(whole, values, self.path))
+        copies = copies_for(values)
         if values.ndim == len(self.shape):
             whole = copies.empty_in_order_of(values, self.shape, values.dtype)
         else:

@@ -42,6 +42,7 @@ def elementwise(
         if check is None:
             options["scalar"] = rule
         else:  # A loop made from the rule alone would skip the check.
+            options["checked_scalar"] = check, rule
             run = _checked(check, run)
         return primitive(infer=infer, kernel=run, grads=grads, **options)(declaration)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.backends.cpu import copies
+from oarlock.backends import copies
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
 from oarlock.core.tensor import Tensor

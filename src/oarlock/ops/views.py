@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy import ndarray
 
-from oarlock.backends.cpu import copies
+from oarlock.backends import copies
 from oarlock.core.declare import primitive
 from oarlock.core.graph import SymbolicShape
 from oarlock.core.mode import current_mode

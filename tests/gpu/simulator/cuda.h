@@ -110,6 +110,18 @@ inline float sinpif(float x) { return sinpi(x); }
 inline float cospif(float x) { return cospi(x); }
 inline void sincospi(double x, double* s, double* c) { *s = sinpi(x), *c = cospi(x); }
 inline void sincospif(float x, float* s, float* c) { *s = sinpi(x), *c = cospi(x); }
+inline double normcdf(double x) { return erfc(-x * 0.7071067811865476) / 2; }
+inline float normcdff(float x) { return normcdf(x); }
+inline double erfinv(double y) {
+    if (!(fabs(y) < 1)) return fabs(y) == 1 ? y / 0.0 : __builtin_nan("");
+    double x = 0;  // Newton's steps rise to the root.
+    for (int step = 0; step < 60; step++) {
+        double gap = fabs(y) < 0.5 ? fabs(y) - erf(x) : erfc(x) - (1 - fabs(y));
+        x += gap * exp(x * x) * 0.886226925452758;
+    }
+    return copysign(x, y);
+}
+inline float erfinvf(float y) { return erfinv(y); }
 inline float __expf(float x) { return expf(x); }
 inline float __logf(float x) { return logf(x); }
 inline float __fdividef(float x, float y) { return x / y; }

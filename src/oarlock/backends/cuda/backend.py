@@ -7,7 +7,7 @@ import pkgutil
 
 import cupy
 
-from oarlock.backends.cuda import kernels
+from oarlock.backends.cuda import copies, elementwise, kernels
 from oarlock.backends.cuda.runtime import memory, session, staging
 from oarlock.backends.cuda.runtime.usage import usage
 from oarlock.backends.cuda.table import ENTRIES, Entry
@@ -50,6 +50,8 @@ class Gpu:
     event = staticmethod(session.event)
     milliseconds_between = staticmethod(session.milliseconds_between)
     usage = usage
+    copies = copies
+    elementwise = elementwise
     out_of_memory = staticmethod(memory.out_of_memory)
 
     def __init__(self, op: str, index: int) -> None:

@@ -18,6 +18,7 @@ from oarlock.backends.cuda.runtime import compiling, session
 from oarlock.backends.cuda.runtime.prelude import C_TYPES
 
 Extent: TypeAlias = "int | tuple[int, ...]"
+Launch: TypeAlias = Callable[..., None]
 
 _HEADING = re.compile(
     r'extern "C" __global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\(([^)]*)\)'
@@ -57,6 +58,11 @@ class Kernel:
         if all(blocks):
             converted = [take(x) for take, x in zip(self._converters, arguments, strict=True)]
             self._function(blocks, threads, tuple(converted), shared_bytes)
+
+    def prepared(self, grid: Extent, block: Extent, *last: Any) -> Launch:
+        """A launch on the arguments before `last`, for a plan that has checked their types."""
+        function, blocks, threads = self._function, _three(grid), _three(block)
+        return lambda *arguments: function(blocks, threads, arguments + last)
 
 
 def _three(extent: Extent) -> tuple[int, ...]:

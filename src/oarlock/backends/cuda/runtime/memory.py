@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 
 from oarlock.backends.cuda.runtime import faults, replay, session, staging
+from oarlock.backends.cuda.runtime.kernel import Kernel
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import BFLOAT16, Array, NumpyDType
 
@@ -23,6 +24,13 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+
+_write = Kernel("""
+struct Element { uint8 bytes[16]; };
+extern "C" __global__ void write_element(void* target, const Element element) {
+    ((uint8*)target)[threadIdx.x] = element.bytes[threadIdx.x];
+}
+""")
 
 
 def empty(shape: Shape, dtype: NumpyDType) -> Array:
@@ -41,6 +49,8 @@ def _memory_order(x: Array) -> list[int]:
 def upload(x: Array) -> Array:
     """A copy on the GPU. It may still be on its way, but `x` is free to change at once."""
     session.enter()
+    if not x.ndim:
+        return _written(x)
     replay.needs_host()
     order = _memory_order(x)
     source = x.transpose(order)
@@ -59,6 +69,13 @@ def upload(x: Array) -> Array:
             session.stream().synchronize()
     uploaded: Array = copy.transpose([order.index(axis) for axis in range(x.ndim)])
     return uploaded
+
+
+def _written(x: Array) -> Array:
+    """A 0-d array travels as a kernel's argument, which needs no wait and can be recorded."""
+    copy = empty((), x.dtype)
+    _write(1, x.itemsize, copy, np.frombuffer(x.tobytes().ljust(16), "V16"))
+    return copy
 
 
 def _send_pinned(target: Any, source: Array) -> None:

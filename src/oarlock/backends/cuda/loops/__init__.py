@@ -1,0 +1,1 @@
+"""CUDA C that is written from scalar expressions, and the plans that launch it."""
