@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from oarlock.compiler.epilogues import add_in_epilogues
 from oarlock.compiler.lowering import CompiledGraph, lower, simplify
 from oarlock.compiler.recent import Recent
-from oarlock.compiler.recomputing import delay_recomputation
 from oarlock.compiler.tape import Tape
+from oarlock.compiler.targets import Target, apply_passes
 from oarlock.core.graph import Graph
 from oarlock.core.junction import Bundle, Stepwise
 from oarlock.core.mode import current_mode, recording_as
@@ -42,8 +41,8 @@ class _Variant(NamedTuple):
 class Backward:
     """Compiles the backward graphs of one tape, each when it is first needed."""
 
-    def __init__(self, tape: Tape) -> None:
-        self.tape = tape
+    def __init__(self, tape: Tape, target: Target) -> None:
+        self.tape, self._target = tape, target
         self._variants: Recent[_Variant] = Recent(_MOST_VARIANTS)
         self._latest = _Request(tuple(tape.outputs), (True,) * len(tape.sources))
 
@@ -65,12 +64,12 @@ class Backward:
         results = (value for step in graph.instructions for value in step.results if value)
         if any(isinstance(size, Dim) for value in results for size in value.shape):
             return _Variant(None)
-        graph = delay_recomputation(add_in_epilogues(simplify(graph)))
+        graph = apply_passes(self._target.backward_passes, simplify(graph))
         count = len(self.tape.residuals)
         used = {*graph.outputs, *(value for step in graph.instructions for value in step.operands)}
         reads = tuple(position for position in range(count) if graph.inputs[position] in used)
         graph.inputs = [graph.inputs[position] for position in reads] + graph.inputs[count:]
-        return _Variant(lower("backward", graph, in_steps=True), reads, gives)
+        return _Variant(lower("backward", graph, self._target, in_steps=True), reads, gives)
 
     def _trace(self, request: _Request) -> tuple[Graph, tuple[int, ...]]:
         tape, count = self.tape, len(self.tape.residuals)

@@ -15,34 +15,42 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from oarlock.backends import devices
 from oarlock.backends.cpu import copies
+from oarlock.backends.devices import Device
 from oarlock.compiler.rewriting import result_of, steps_of, viewed_roots
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.linking import link
 from oarlock.core.op import Kind, Op
+from oarlock.core.registry import OPS
 from oarlock.foundation.dtypes import Array
 
 Executable: TypeAlias = Callable[..., Any]
+_Kernel: TypeAlias = Callable[..., Array]
 
 _serial_numbers = itertools.count()
 
 
-def build_executable(graph: Graph, read_only_outputs: int = 0) -> Executable:
+def build_executable(
+    graph: Graph, read_only_outputs: int = 0, device: Device = Device.CPU
+) -> Executable:
     """A function from the graph's input arrays, which it never changes, to its output arrays.
 
     Each output has memory of its own, except that the last `read_only_outputs` may share theirs
     with one another and with constants.
     """
-    writer = _Writer(graph)
+    writer = _Writer(graph, device)
     return _compile(writer, writer.function(read_only_outputs))
 
 
-def build_steps(graph: Graph) -> Executable:
+def build_steps(graph: Graph, device: Device) -> Executable:
     """A generator of `(position, array)`, which gives each output as soon as it is done with it.
 
     It takes a list of the inputs and empties it, so that each can be freed after its last use.
     """
-    writer = _Writer(graph)
+    writer = _Writer(graph, device)
     return _compile(writer, writer.generator())
 
 
@@ -58,16 +66,17 @@ def _compile(writer: _Writer, lines: Iterator[str]) -> Executable:
     return function
 
 
-def _view(kernel: Callable[..., Array], x: Array, *attributes: Any) -> Array:
+def _view(copy: _Kernel, kernel: _Kernel, x: Array, *attributes: Any) -> Array:
     try:
         return kernel(x, *attributes)
     except ValueError:  # The memory is in an order that cannot express the view.
-        return kernel(copies.row_major_copy(x), *attributes)
+        return kernel(copy(x), *attributes)
 
 
-def _reuse(x: Array) -> Array:
+def _reuse(copy: _Kernel, x: Array) -> Array:
     """Memory that a kernel may overwrite: that of `x`, unless it is a broadcast or out of order."""
-    return x if x.flags.carray else copies.row_major_copy(x)
+    is_plain = x.flags.carray if isinstance(x, np.ndarray | np.generic) else x.flags.c_contiguous
+    return x if is_plain else copy(x)
 
 
 _RUNTIME = {
@@ -80,12 +89,17 @@ _RUNTIME = {
 
 
 class _Writer:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, device: Device) -> None:
         self.graph, self.steps = graph, steps_of(graph)
         self.namespace: dict[str, Any] = dict(_RUNTIME)
         # The globals that `link` fills with kernels.
         self.ops: dict[str, Op] = {}
-        self.names = {value: self.global_for("constant", a) for value, a in graph.constants.items()}
+        if device is not Device.CPU:
+            self.ops |= {"clone": OPS["clone"], "copy": OPS["contiguous"]}
+        self.names = {
+            value: self.global_for("constant", devices.moved(array, device))
+            for value, array in graph.constants.items()
+        }
         self.borrowed = {*graph.inputs, *graph.constants}
         self.roots = viewed_roots(graph)
         # The last step that reads each value, and each block of memory through any view of it.
@@ -166,12 +180,12 @@ class _Writer:
         arguments = list(map(self.argument, kinds, step.arguments))
         for position in range(op.overwrites):
             reusable = self.is_expendable(step.arguments[position], step, time)
-            arguments[position] = f"{'reuse' if reusable else 'copy'}({arguments[position]})"
+            arguments[position] = f"{'reuse(copy, ' if reusable else 'copy('}{arguments[position]})"
         is_plain_name = op.name.isascii() and op.name.isidentifier()
         kernel = self.global_for(op.name if is_plain_name else "kernel", None)
         self.ops[kernel] = op
         if result_of(step) in self.roots:
-            return f"view({kernel}, {', '.join(arguments)})"
+            return f"view(copy, {kernel}, {', '.join(arguments)})"
         return f"{kernel}({', '.join(arguments)})"
 
     def argument(self, kind: Kind, argument: Any) -> str:

@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from oarlock.compiler.executor import Executable, build_executable, build_steps
-from oarlock.compiler.fusion import fuse
-from oarlock.compiler.joining import join_scripts
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
-from oarlock.compiler.products import finish_products, gather_bias_grads
+from oarlock.compiler.targets import Target, apply_passes
 from oarlock.core.graph import Graph
 from oarlock.foundation import settings
 
@@ -32,12 +30,15 @@ def simplify(graph: Graph) -> Graph:
 
 
 def lower(
-    title: str, graph: Graph, read_only_outputs: int = 0, *, in_steps: bool = False
+    title: str, graph: Graph, target: Target, read_only_outputs: int = 0, *, in_steps: bool = False
 ) -> CompiledGraph:
     """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
-    fused = fuse(gather_bias_grads(finish_products(graph)))
-    joined = join_scripts(fused)
-    run = build_steps(joined) if in_steps else build_executable(joined, read_only_outputs)
+    fused = apply_passes(target.fusing_passes, graph)
+    final, device = apply_passes(target.launching_passes, fused), target.device
+    if in_steps:
+        run = build_steps(final, device)
+    else:
+        run = build_executable(final, read_only_outputs, device)
     compiled = CompiledGraph(title, graph, fused, run)
     settings.debug("graph", compiled)
     return compiled

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.compiler.rewriting import Rewriter, steps_of
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.foundation.dtypes import Array
@@ -82,7 +83,8 @@ def _evaluate(step: Instruction, constants: dict[Value, Array]) -> list[Array] |
     # Row-major copies can be overwritten, and can express any view.
     arguments = op.map_inputs(lambda value: constants[value].copy(), step.arguments)
     try:
-        results = op.as_tuple(op.kernel(*arguments))
+        with devices.using(devices.Device.CPU):
+            results = op.as_tuple(op.kernel(*arguments))
     except Exception:  # It will raise again when the program runs, after the effects before it.
         return None
     return [np.array(result, order="C") for result in results if result is not None]

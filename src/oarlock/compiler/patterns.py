@@ -75,6 +75,7 @@ def match_branch(norm: Instruction | None, sole_uses: SoleUses) -> Branch | None
     shape = norm.arguments[0].shape
     if bias is not None and math.prod(shape) <= shape[norm.arguments[5]]:
         return None
-    if bias is not None and any(vector.dtype != bias.dtype for vector in norm.operands):
+    # Under mixed precision the vectors are wider than the images, but they agree.
+    if bias is not None and len({vector.dtype for vector in norm.operands[1:]}) > 1:
         return None
     return Branch(convolution, norm)

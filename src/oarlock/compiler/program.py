@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from oarlock.backends import devices
 from oarlock.compiler.lowering import CompiledGraph
+from oarlock.compiler.placing import device_of_call, inputs_read
 from oarlock.compiler.segment import Segment, Signature
 from oarlock.compiler.splitting import split
 from oarlock.core.autocast import autocasting, current_policy
@@ -15,12 +18,15 @@ from oarlock.core.interpreter import (
     Sizes,
     bind_inputs,
     bind_sizes,
+    constant_tensor,
     interpret,
     run_instruction,
     run_region,
 )
+from oarlock.core.known_values import is_tracing
 from oarlock.core.mode import current_mode
-from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import transferred
 from oarlock.foundation.probes import Activity, probed
 from oarlock.ops.memory import clone
 
@@ -35,6 +41,8 @@ class Program:
         self.graph = graph
         self._schedules: dict[Graph, _Schedule] = {}
         self._latest: _Log = {}
+        read = set(inputs_read(graph))
+        self._is_read = [value in read for value in graph.inputs]
 
     @probed(Activity.PROGRAM, "to_static")
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -42,6 +50,17 @@ class Program:
         if current_policy() is not None:
             with autocasting(None):  # The graph holds its casts already.
                 return self(inputs)
+        if not devices.gpu_is_started() or is_tracing():
+            return self._outputs(inputs)
+        device = device_of_call(list(itertools.compress(inputs, self._is_read)))
+        placed = [
+            transferred("to_static", x, device) if is_read and not x._data.ndim else x
+            for x, is_read in itertools.zip_longest(inputs, self._is_read[: len(inputs)])
+        ]
+        with devices.using(device):
+            return self._outputs(placed)
+
+    def _outputs(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         log: _Log = {}
         outputs = self._run(log, self.graph, inputs, {})
         self._latest = log or self._latest
@@ -70,7 +89,7 @@ class Program:
         sizes = schedule.bind(inputs, outer)
         tensors = dict(zip(graph.inputs, inputs, strict=True))
         for value in schedule.loose_constants:
-            tensors[value] = wrap(graph.constants[value].copy())
+            tensors[value] = constant_tensor(graph.constants[value])
         results: Sequence[Any]
         for work, dead in schedule.stages:
             operands = [tensors[value] for value in work.operands]

@@ -97,7 +97,9 @@ def _branch_arguments(rewriter: Rewriter, branch: Branch) -> tuple[list[Value | 
     emit = rewriter.emit
     images, weight, bias, window, *_ = rewriter.updated(branch.convolution).arguments
     _, scale, shift, mean, variance, _, epsilon = rewriter.updated(branch.norm).arguments
-    channels, dtype = weight.shape[:1], weight.dtype
+    channels, dtype = weight.shape[:1], (scale or shift or mean or weight).dtype
+    if bias is not None and bias.dtype != dtype:
+        bias = emit("cast", bias, dtype)
     scale = scale or emit("full", channels, 1, dtype)
     shift = shift or emit("full", channels, 0, dtype)
     # The unit's convolution has no bias.

@@ -6,10 +6,13 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from oarlock.backends import devices
+from oarlock.backends.devices import Device
 from oarlock.compiler.packed_weights import PackedWeights
 from oarlock.compiler.recent import Recent
 from oarlock.compiler.rewriting import steps_of
 from oarlock.compiler.specialization import Inference, Training, with_static_sizes
+from oarlock.compiler.targets import TARGETS
 from oarlock.core.graph import Graph, map_sizes
 from oarlock.core.interpreter import Sizes, interpret
 from oarlock.core.tensor import Tensor
@@ -29,6 +32,7 @@ class Signature(NamedTuple):
     sizes: tuple[int, ...]
     # Empty if no input does.
     needs_gradient: tuple[bool, ...]
+    device: Device
 
 
 class Segment:
@@ -49,6 +53,7 @@ class Segment:
             tuple([(tensor._data.shape, tensor._data.dtype) for tensor in inputs]),
             tuple([sizes[symbol] for symbol in self._symbols]),
             needs if any(needs) else (),
+            devices.current(),
         )
 
     def run(self, inputs: Sequence[Tensor], sizes: Sizes, signature: Signature) -> list[Tensor]:
@@ -74,6 +79,7 @@ class Segment:
     def _compile(self, signature: Signature) -> Inference | Training:
         sizes = dict(zip(self._symbols, signature.sizes, strict=True))
         graph = with_static_sizes(self.graph, signature.types, sizes)
+        target = TARGETS[signature.device]
         if signature.needs_gradient:
-            return Training(graph, signature.needs_gradient)
-        return Inference(graph, self._weights)
+            return Training(graph, target, signature.needs_gradient)
+        return Inference(graph, target, self._weights)

@@ -14,6 +14,7 @@ from oarlock.compiler.passes import fold_constants, remove_dead_code
 from oarlock.compiler.resnet_units import form_resnet_units
 from oarlock.compiler.rewriting import Rewriter, steps_of
 from oarlock.compiler.tape import plan_tapes
+from oarlock.compiler.targets import Target
 from oarlock.core.graph import Graph
 from oarlock.core.interpreter import Sizes, concrete
 from oarlock.core.mode import current_mode
@@ -47,9 +48,10 @@ def with_static_sizes(
 class Inference:
     """For calls in which nothing needs a gradient."""
 
-    def __init__(self, graph: Graph, weights: PackedWeights) -> None:
-        graph, self._recipes = use_packed_weights(simplify(graph))
-        self._forward = lower("forward", simplify(form_resnet_units(graph)))
+    def __init__(self, graph: Graph, target: Target, weights: PackedWeights) -> None:
+        graph = simplify(graph)
+        graph, self._recipes = use_packed_weights(graph) if target.packs_weights else (graph, [])
+        self._forward = lower("forward", simplify(form_resnet_units(graph)), target)
         self._weights = weights
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -72,17 +74,17 @@ class _NodePlan(NamedTuple):
 class Training:
     """For calls that record grad nodes. The forward graph also returns what they save."""
 
-    def __init__(self, graph: Graph, needs_gradient: Sequence[bool]) -> None:
+    def __init__(self, graph: Graph, target: Target, needs_gradient: Sequence[bool]) -> None:
         graph = remove_dead_code(simplify_marks(graph))
         graph = fold_constants(form_resnet_units(graph))
-        tapes = plan_tapes(graph, needs_gradient)
+        tapes = plan_tapes(graph, needs_gradient, target.recomputes)
         held = dict.fromkeys(
             [*graph.inputs, *(value for tape in tapes for value in tape.residuals)]
         )
         positions = {value: position for position, value in enumerate(held)}
         self._nodes = [
             _NodePlan(
-                Backward(tape),
+                Backward(tape, target),
                 [positions[value] for value in tape.sources],
                 [positions[value] for value in tape.residuals],
             )
@@ -91,7 +93,7 @@ class Training:
         self._output_count = len(graph.outputs)
         computed = list(held)[len(graph.inputs) :]
         graph = Graph(graph.inputs, graph.constants, graph.instructions, graph.outputs + computed)
-        self._forward = lower("forward", simplify(graph), read_only_outputs=len(computed))
+        self._forward = lower("forward", simplify(graph), target, read_only_outputs=len(computed))
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         results = list(map(wrap, self._forward.run(*[tensor._data for tensor in inputs])))

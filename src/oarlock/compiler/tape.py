@@ -108,7 +108,7 @@ class _Recorded(NamedTuple):
     saved: list[Value]
 
 
-def plan_tapes(graph: Graph, needs_gradient: Sequence[bool]) -> list[Tape]:
+def plan_tapes(graph: Graph, needs_gradient: Sequence[bool], recomputes: bool) -> list[Tape]:
     """A tape for each group of outputs that share grad nodes.
 
     As in eager code, a backward pass through one group then leaves the others usable.
@@ -142,7 +142,7 @@ def plan_tapes(graph: Graph, needs_gradient: Sequence[bool]) -> list[Tape]:
                 sources=[value for value in parents if value not in recorded],
                 outputs=outputs[group],
                 steps=[record.step for record in records],
-                recovery=_recovery(graph, views, list(saved)),
+                recovery=_recovery(graph, views, list(saved), recomputes),
             )
         )
     return tapes
@@ -187,9 +187,12 @@ def _group_values(recorded: dict[Value, _Recorded], outputs: Sequence[Value]) ->
     return {value: leader(value) for value in links}
 
 
-def _recovery(graph: Graph, views: dict[Value, Instruction], saved: list[Value]) -> Graph:
+def _recovery(
+    graph: Graph, views: dict[Value, Instruction], saved: list[Value], recomputes: bool
+) -> Graph:
     """Views are taken again from their base, so that a view of an input is guarded like it."""
-    recovery, recomputed = Graph(outputs=saved), recomputations(graph, set(saved))
+    recovery = Graph(outputs=saved)
+    recomputed = recomputations(graph, set(saved)) if recomputes else {}
     seen: set[Value] = set()
     pending: list[Value | Instruction] = [*reversed(saved)]
     while pending:

@@ -105,6 +105,7 @@ def _assignment(results: Sequence[Value | None], name: str, arguments: Sequence[
 @dataclass(eq=False)
 class Graph:
     inputs: list[Value] = field(default_factory=list)
+    # On the host, whichever device runs the graph.
     constants: dict[Value, Array] = field(default_factory=dict)
     instructions: list[Instruction | Region] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)

@@ -6,8 +6,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from oarlock.backends import devices
 from oarlock.core.graph import Graph, Instruction, Region, RegionKind, Value, map_sizes
 from oarlock.core.junction import Bundle, Junction
+from oarlock.core.known_values import is_tracing
 from oarlock.core.mode import Interceptor, current_mode
 from oarlock.core.node import Edges, Gradients
 from oarlock.core.registry import OPS
@@ -16,6 +18,7 @@ from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.views import logical_strides, with_edge
 from oarlock.foundation.assumptions import assuming_valid
 from oarlock.foundation.dims import Dim, Symbol
+from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 
 Sizes: TypeAlias = dict[Symbol, int]
@@ -31,7 +34,7 @@ def interpret(
     """The graph's outputs. They may share memory with its inputs and with one another."""
     sizes = bind_inputs(graph, inputs, outer_sizes or {})
     tensors = dict(zip(graph.inputs, inputs, strict=True))
-    tensors |= {value: wrap(array.copy()) for value, array in graph.constants.items()}
+    tensors |= {value: constant_tensor(array) for value, array in graph.constants.items()}
     for instruction in graph.instructions:
         if isinstance(instruction, Region):
             operands = [tensors[value] for value in instruction.operands]
@@ -43,6 +46,13 @@ def interpret(
                 tensors[value] = tensor
                 bind_sizes(value, tensor._data.shape, sizes)
     return [tensors[value] for value in graph.outputs]
+
+
+def constant_tensor(array: Array) -> Tensor:
+    """A copy of a graph's constant, on the current device. A trace would only bring it back."""
+    if devices.current() is devices.Device.CPU or is_tracing():
+        return wrap(array.copy())
+    return wrap(devices.moved(array, devices.current()))
 
 
 def bind_sizes(value: Value, shape: Sequence[int], sizes: Sizes) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.core.graph import Value, map_sizes
 from oarlock.core.mode import announce_refusal, current_mode
 from oarlock.core.op import Fusion, Op
@@ -89,7 +90,8 @@ def known_contents(x: Tensor) -> Array | None:
             if missing := [each for each in op.tensors_among(arguments) if each.contents is None]:
                 stack += [recipe, *missing]
             else:
-                recipe.contents = _compute(op, arguments, recipe.dtype)
+                with devices.using(devices.Device.CPU):
+                    recipe.contents = _compute(op, arguments, recipe.dtype)
     return wanted.contents
 
 

@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from oarlock.backends import devices
 from oarlock.core.graph import Graph, Instruction, SymbolicShape, Value
 from oarlock.core.known_values import KnownValues
 from oarlock.core.mode import Interceptor, Mode, intercepting
@@ -75,5 +76,5 @@ class Tracer(Interceptor):
         if isinstance(data, Value):
             return data
         value = self.new_value(TensorType(data.shape, data.dtype))
-        self.graph.constants[value] = data.copy()
+        self.graph.constants[value] = devices.on_host(data).copy()
         return value

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from oarlock.backends import devices
 from oarlock.compiler import Program
+from oarlock.compiler.placing import device_of_call, inputs_read
 from oarlock.core import mutation, views
 from oarlock.core.autocast import current_policy
 from oarlock.core.graph import map_sizes
@@ -15,6 +17,7 @@ from oarlock.core.interpreter import bind_inputs
 from oarlock.core.mode import current_mode, recording_as
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
+from oarlock.core.transfer import transferred
 from oarlock.foundation.dtypes import default_float
 from oarlock.jit.errors import cannot_convert
 from oarlock.jit.patterns import Found
@@ -33,6 +36,7 @@ class Replay:
         self.recording = recording
         self.program = Program(recording.graph)
         self._settings = _settings()
+        self._read = inputs_read(recording.graph)
         self._fixed = {value: recording.examples[value] for value in recording.fixed}
         self._reads = Reads(recording.reads)
         recording.examples = Found()
@@ -50,7 +54,17 @@ class Replay:
             return None
         if recording.writes and len({*found.values()}) < len(found):
             return None  # One tensor now has two of the graph's names.
+        if devices.gpu_is_started() and self._has_moved(found):
+            return None
         return None if recording.graph.guards and self._broken_guard(found) else found
+
+    def _has_moved(self, found: Found) -> bool:
+        try:
+            return (
+                device_of_call([found[value] for value in self._read]) is not self.recording.device
+            )
+        except ValueError:
+            return True
 
     def _broken_guard(self, found: Found) -> str | None:
         graph = self.recording.graph
@@ -75,6 +89,8 @@ class Replay:
             return "two arguments are no longer one tensor", True
         if self._settings != _settings():
             return "auto_cast, the grad mode or the default dtype changed", True
+        if all(value in found for value in self._read) and self._has_moved(found):
+            return "a tensor is on another device", True
         return self._broken_guard(found) or "a captured tensor changed its type", True
 
     def _check_memory(self, found: Found) -> None:
@@ -108,6 +124,8 @@ class Replay:
             outputs = self.program([found[value] for value in recording.graph.inputs])
             for write in recording.writes:
                 target, written = found[write.target], outputs[write.output]
+                if not target._data.ndim:  # It may be on the host, whatever the graph's device.
+                    written = transferred("to_static", written, devices.device_of(target._data))
                 storage_of(target).release_savers()
                 (mutation.write if write.changes_history else mutation.overwrite)(
                     "to_static", target, written

@@ -12,6 +12,7 @@ from oarlock.autograd import no_grad
 from oarlock.core.graph import Graph
 from oarlock.core.known_values import is_tracing, require_eager
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.jit.errors import ConversionWarning
 from oarlock.jit.input_spec import InputSpec
@@ -22,7 +23,7 @@ from oarlock.jit.static_function import StaticFunction
 from oarlock.tensor import assign, to_tensor
 
 # Warnings point at the caller of the layer.
-_STACK_LEVEL = 5
+_STACK_LEVEL = 6
 
 
 class ExportedMethod:
@@ -44,6 +45,7 @@ class ExportedMethod:
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"{self.name}: cannot be pickled. Use jit.save and jit.load")
 
+    @beside_inputs
     def __call__(self, inputs: Sequence[Any], weights: list[Tensor]) -> list[Tensor]:
         tensors = self._checked(inputs)
         if is_tracing() or not self._is_compilable:

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
+from oarlock.backends.shared.arrays import library_of
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
@@ -176,6 +178,10 @@ def _mode(layer: Layer, *, training: bool) -> Iterator[None]:
             each.training = flag
 
 
+def _may_overlap(first: Array, second: Array) -> bool:
+    return bool(library_of(first).may_share_memory(first, second))
+
+
 class _Weights:
     """Gives keys to the tensors that graphs capture: a layer's own, and new ones for the rest."""
 
@@ -213,7 +219,7 @@ class _Weights:
 
     def arrays(self, keys: Sequence[str]) -> list[Array]:
         tensors = {own[0]: tensor for tensor, own in self._keys.items()}
-        return [tensors[key]._data for key in keys]
+        return [devices.on_host(tensors[key]._data) for key in keys]
 
     def used(self) -> list[Weight]:
         used = {tensor: keys for tensor, keys in self._keys.items() if keys[0] in self._used}
@@ -221,14 +227,18 @@ class _Weights:
         for tensor, keys in used.items():
             others = sharers.setdefault(id(tensor._storage or tensor), [])
             if twin := next(
-                (used[x][0] for x in others if np.may_share_memory(x._data, tensor._data)), None
+                (used[x][0] for x in others if _may_overlap(x._data, tensor._data)), None
             ):
                 message = f"jit.save: {twin} and {keys[0]} share memory, but will be loaded apart"
                 warnings.warn(message, stacklevel=_STACK_LEVEL)
             others.append(tensor)
         return [
             Weight(
-                tuple(keys), x.name, self._role(x, keys), x._edge is not None and x.is_leaf, x._data
+                tuple(keys),
+                x.name,
+                self._role(x, keys),
+                x._edge is not None and x.is_leaf,
+                devices.on_host(x._data),
             )
             for x, keys in used.items()
         ]

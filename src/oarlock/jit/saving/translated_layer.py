@@ -9,12 +9,14 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.compiler.program import Program
 from oarlock.core.graph import Graph
 from oarlock.core.interpreter import bind_inputs
 from oarlock.core.mutation import overwrite, write
 from oarlock.core.node import Leaf
 from oarlock.core.tensor import Tensor, storage_of, wrap
+from oarlock.core.transfer import beside_inputs, transferred
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.saving.contents import Method, Trace, Weight
@@ -80,7 +82,7 @@ class TranslatedLayer(Layer):
         return results[0] if len(results) == 1 else results or None
 
     def _add_weight(self, weight: Weight) -> None:
-        tensor = wrap(weight.array)
+        tensor = transferred("jit.load", wrap(weight.array), devices.current())
         if weight.role == "parameter":
             tensor = Parameter(tensor, weight.trainable)
         else:
@@ -141,6 +143,7 @@ class _Runner:
             )
         return trace
 
+    @beside_inputs
     def run(self, trace: Trace, inputs: Sequence[Any], weights: list[Tensor]) -> list[Tensor]:
         if len(inputs) != trace.argument_count:
             raise invalid(self.name, f"{trace.argument_count} input(s)", len(inputs))
@@ -155,6 +158,7 @@ class _Runner:
             self._explain_mismatch(trace, tensors)
             raise
         for target, value in zip(targets, outputs[trace.result_count :], strict=True):
+            value = transferred(self.name, value, devices.device_of(target._data))
             # This call's own backward still needs the old value.
             storage_of(target).release_savers()
             (overwrite if isinstance(target._edge, Leaf) else write)(self.name, target, value)
