@@ -26,11 +26,32 @@ def _log(owner, source):
             file.write(source)
 
 
-def _compile_cupys_own(source, options=(), **_):
+def _compile_cupys_own(source, options=(), name_expressions=None, **_):
+    """Each takes NVRTC about a second, so by default only those that may well fail are tried."""
     _log("cupy", source)
+    is_doubtful = "bfloat16" in source + str(name_expressions)
+    if is_doubtful or os.environ.get("OARLOCK_SIMULATOR_COMPILES_ALL"):
+        key = (source, name_expressions, cupy.__version__, nvrtc.getVersion())
+        log = building.cached(".log", key, lambda: _errors(source, options, name_expressions))
+        if errors := log.read_text():
+            raise cupy.cuda.compiler.CompileException(errors, source, "kernel.cu", options)
     module = _Module()
     module.load(driver.CUPYS_OWN)
+    module._set_mapping({})
     return module
+
+
+def _errors(source, options, name_expressions, compile_=nvrtc.compileProgram):
+    program = nvrtc.createProgram(source, "kernel.cu", [], [])
+    try:
+        for name in name_expressions or ():
+            nvrtc.addNameExpression(program, name)
+        compile_(program, [*options, "-arch=sm_90", "--device-as-default-execution-space"])
+        return b""
+    except nvrtc.NVRTCError:
+        return nvrtc.getProgramLog(program).encode()
+    finally:
+        nvrtc.destroyProgram(program)
 
 
 def _remember_sources():
