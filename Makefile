@@ -8,16 +8,28 @@ DEV := .venv/.dev-installed
 TORCH := .venv-torch/.installed
 PADDLE := .venv-paddle/.installed
 PROJECTS := .venv-projects/.installed
+SIMULATOR := .venv-simulator/.installed
 
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint stubs bench conformance reference
+GPU_TESTS := tests/gpu tests/incubate tests/jit tests/compiler
+
+.PHONY: demo test test-gpu test-gpu-simulated lint stubs bench conformance reference
 
 demo: $(RUNTIME)
 	$(BIN)/oarlock train $(ARGS)
 
 test: $(DEV)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Uses PYTHON and its packages as they are, since a GPU machine may have no network.
+test-gpu:
+	@$(PYTHON) tools/require_gpu.py
+	$(PYTHON) -m pytest --gpu=real --numprocesses auto --maxprocesses 16 --dist worksteal $(GPU_TESTS) $(ARGS)
+	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m benchmarks.gpu
+
+test-gpu-simulated: $(SIMULATOR)
+	$(<D)/bin/python -m pytest --gpu=simulated --numprocesses auto --maxprocesses 4 --dist worksteal $(GPU_TESTS) $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check
@@ -72,6 +84,13 @@ $(TORCH): Makefile
 $(PADDLE):
 	$(create_environment)
 	$(@D)/bin/python $(PIP_INSTALL) paddlepaddle==3.3.1 setuptools scipy opencv-python-headless
+	@touch $@
+
+# No cuBLAS, cuDNN or other large library: the simulator stands in for them.
+$(SIMULATOR): pyproject.toml tests/gpu/requirements.txt
+	$(create_environment)
+	$(@D)/bin/python $(PIP_INSTALL) --editable '.[distributed]' pytest pytest-xdist
+	$(@D)/bin/python $(PIP_INSTALL) --no-deps --requirement tests/gpu/requirements.txt
 	@touch $@
 
 # A plain folder, which goes on the path of each framework's interpreter.

@@ -19,7 +19,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--gpu",
         choices=["real", "simulated"],
-        help="collect tests/gpu, and run it on this GPU (see tests/gpu/README.md)",
+        help="run the tests on this GPU, and collect tests/gpu (see tests/gpu/README.md)",
     )
 
 

@@ -1,7 +1,8 @@
-"""What `--gpu` adds to pytest."""
+"""What `--gpu` adds to pytest. Oarlock is imported late, once `conftest.py` has set its scene."""
 
 import collections
 import contextlib
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,6 @@ from tests.gpu import simulator
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "simulated: looks inside the simulator, so needs it")
     if config.option.gpu == "simulated":
         simulator.enable()
 
@@ -24,21 +24,47 @@ def pytest_sessionstart(session):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.option.gpu == "real":
-        left_out = [item for item in items if item.get_closest_marker("simulated")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if not item.get_closest_marker("simulated")]
+    markers = ["cpu", "simulated"] if config.option.gpu == "real" else ["cpu"]
+    left_out = {item for item in items if any(map(item.get_closest_marker, markers))}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@contextlib.contextmanager
+def _default_device(is_gpu):
+    from oarlock.backends import devices
+
+    before = devices.current()
+    devices.set_default(devices.Device.GPU if is_gpu else devices.Device.CPU)
+    try:
+        yield
+    finally:
+        devices.set_default(before)
+
+
+def _is_written_for_any_device(node):
+    return not node.path.resolve().is_relative_to(Path(__file__).resolve().parent)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    # A module may make the tensors of its parameters as it is imported.
+    is_module = isinstance(collector, pytest.Module)
+    with _default_device(is_module and _is_written_for_any_device(collector)):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with _default_device(_is_written_for_any_device(item)):
+        return (yield)
 
 
 @pytest.fixture
 def on_gpu():
     """Makes the GPU the default device for the test."""
-    from oarlock.backends import devices
-
-    before = devices.current()
-    devices.set_default(devices.Device.GPU)
-    yield
-    devices.set_default(before)
+    with _default_device(is_gpu=True):
+        yield
 
 
 @pytest.fixture

@@ -42,15 +42,9 @@ def enable():
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, inherited]))
 
 
-def is_enabled():
-    return _is_enabled
-
-
 def _install():
     from tests.gpu.simulator import binding, driver, libraries, runtime
 
-    # CUB's reductions are compiled into CuPy, and would call the real runtime.
-    os.environ["CUPY_ACCELERATORS"] = ""
     libraries.load()
     binding.replace("cupy_backends.cuda.api.driver", driver.Driver)
     binding.replace("cupy_backends.cuda.api.runtime", runtime.Runtime)

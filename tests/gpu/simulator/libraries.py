@@ -79,8 +79,11 @@ def _find(name, search=pathfinder.load_nvidia_dynamic_lib):
 
 
 def install():
+    from cupy._core import set_routine_accelerators
     from cupy.cuda import thrust
 
+    # CUB's whole-array routines are compiled into CuPy, and would call the real runtime.
+    set_routine_accelerators([])
     for name in ("sort", "argsort", "lexsort"):
         setattr(thrust, name, lambda *_: driver.skip_launch())
     cusolver = importlib.import_module("cupy_backends.cuda.libs.cusolver")
