@@ -1,0 +1,1 @@
+"""Normalisation and pooling, over images whose channels are last in memory."""
