@@ -129,6 +129,19 @@ def test_the_summary_adds_up(capsys):
     )
 
 
+def test_the_optimizers_one_launch_is_time_in_ops(capsys):
+    step = training_step()
+    step()
+    with quiet() as finished:
+        step()
+    finished.summary(time_unit="ns")
+    table = rows(capsys.readouterr().out)
+    names = [row[0] for row in table]
+    (update,) = (row for row in table if row[1] == "optimizer" and "sgd" in row[0])
+    assert float(table[names.index("optimizer")][3]) >= float(update[3])
+    assert names[table.index(update) + 1] == "update"
+
+
 def test_memory_counts_results_for_as_long_as_any_view_lives(capsys):
     x = paddle.ones([1000, 1000])
     with quiet(profile_memory=True) as finished:

@@ -112,7 +112,9 @@ def _timed_method(probe: Probe) -> Function:
     @functools.wraps(method)
     def timed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         thread = _thread
-        outer_phase, earlier = thread.phase, thread.inner
+        outer_phase, outer_op, earlier = thread.phase, thread.op, thread.inner
+        if activity is Activity.OP:
+            thread.op = name or self.name
         # Compiling traces backward passes, and a dataset may run a model.
         if activity in PHASES and outer_phase not in (Activity.COMPILING, Activity.DATA):
             thread.phase = activity
@@ -123,11 +125,11 @@ def _timed_method(probe: Probe) -> Function:
         finally:
             duration = perf_counter_ns() - start
             times = start, duration, duration - thread.inner
-            thread.phase, thread.inner = outer_phase, earlier + duration
+            thread.phase, thread.op, thread.inner = outer_phase, outer_op, earlier + duration
             if activity is Activity.DATA and outer_phase is not Activity.DATA:
                 thread.reading += duration
             _note(
-                Span(activity, name or self.name, thread.label, phase, thread.op, *times, _NO_WORK)
+                Span(activity, name or self.name, thread.label, phase, outer_op, *times, _NO_WORK)
             )
 
     return timed
