@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -54,3 +55,25 @@ def test_a_request_that_cannot_be_met_loses_nothing():
     with pytest.raises(MemoryError, match="cannot allocate"):
         allocator.empty((2**56,))
     assert not np.shares_memory(array, allocator.empty(SHAPE))
+
+
+def test_a_signal_handler_may_allocate_in_the_middle_of_an_allocation():
+    def overlaps_when_interrupted_at(moment):
+        pool, lines = Allocator(), itertools.count()
+        held = [pool.empty((2**16,)) for _ in range(6)]
+        del held[1], held[2]
+
+        def interrupt(frame, event, argument):
+            if frame.f_code.co_name == "_take" and next(lines) == moment:
+                held.append(pool.empty((2**16,)))
+            return interrupt
+
+        earlier = sys.gettrace()
+        sys.settrace(interrupt)
+        try:
+            held.append(pool.empty((2**16,)))
+        finally:
+            sys.settrace(earlier)
+        return any(np.shares_memory(*pair) for pair in itertools.combinations(held, 2))
+
+    assert not [moment for moment in range(16) if overlaps_when_interrupted_at(moment)]

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,21 @@ def test_a_script_follows_its_arguments_and_their_views():
     assert [(out.item(), none) for out, none in results] == [(3, None), (3, None), (16, None)]
     assert len(calls) == 2  # One plain call, and the rehearsal.
     assert results[2][0].flags.writeable
+
+
+def test_a_signal_handler_is_no_part_of_a_rehearsal():
+    def interrupted(x):
+        signal.raise_signal(signal.SIGUSR1)
+        return first_sum(x, x)
+
+    function, calls = counted(interrupted)
+    ones, handled = np.ones(1, np.float32), []
+    earlier = signal.signal(signal.SIGUSR1, lambda *_: handled.append(first_sum(ones, ones).item()))
+    try:
+        assert [function(ones * n).item() for n in range(3)] == [0, 2, 4]
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+    assert handled == [2, 2] and len(calls) == 2
 
 
 def written(x):

@@ -61,6 +61,8 @@ class Allocator:
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST_CACHED or dtype.hasobject:
             return np.empty(shape, dtype)
+        if self._lock._is_owned():  # A signal handler or a finalizer has interrupted this code.
+            return np.empty(shape, dtype)
         size += -size % _ALIGNMENT
         with self._lock:
             start = self._take(size)

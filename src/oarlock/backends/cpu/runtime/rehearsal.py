@@ -6,15 +6,18 @@ means than kernels shows: a write raises, and a value that NumPy computed is in 
 
 from __future__ import annotations
 
+import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import UINT8, Array, NumpyDType
+
+T = TypeVar("T")
 
 
 class Unrepeatable(Exception):
@@ -102,6 +105,29 @@ def constant(table: Array) -> Array:
     kept = np.array(table, order="C")
     kept.flags.writeable = False
     return kept
+
+
+def away_from_handlers(rehearse: Callable[..., T], *arguments: Any) -> T:
+    """A signal handler that saves a checkpoint must not find its own kernels rehearsed.
+
+    Handlers run in the main thread, so a program that has any rehearses in another.
+    """
+    if threading.current_thread() is threading.main_thread() and _has_handlers():
+        results: list[T] = []
+        helper = threading.Thread(target=lambda: results.append(rehearse(*arguments)))
+        try:
+            helper.start()
+        except RuntimeError:  # Python is exiting, or the system has no more threads.
+            return rehearse(*arguments)
+        helper.join()
+        if results:
+            return results[0]
+    return rehearse(*arguments)
+
+
+def _has_handlers() -> bool:
+    handlers = map(signal.getsignal, range(1, signal.NSIG))
+    return any(callable(each) and each is not signal.default_int_handler for each in handlers)
 
 
 class _Stage(threading.local):

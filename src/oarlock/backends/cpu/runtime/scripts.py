@@ -26,7 +26,13 @@ from oarlock.backends.cpu.runtime.kernel import (
     items_per_task,
     round_up,
 )
-from oarlock.backends.cpu.runtime.rehearsal import Buffer, Rehearsal, Unrepeatable, stage
+from oarlock.backends.cpu.runtime.rehearsal import (
+    Buffer,
+    Rehearsal,
+    Unrepeatable,
+    away_from_handlers,
+    stage,
+)
 from oarlock.backends.cpu.runtime.target import current_target, host_target
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.foundation import probes, settings
@@ -61,7 +67,7 @@ def scripted(function: F) -> F:
         run = scripts.get(key)
         if run is None:
             if key in scripts:
-                run = scripts[key] = _script_for(function, arguments)
+                run = scripts[key] = away_from_handlers(_script_for, function, arguments)
             else:
                 if len(scripts) >= _MOST_SCRIPTS:
                     scripts.clear()
@@ -102,8 +108,8 @@ def _clear(b: Builder, task: Task, words: Pointer, size: Value, per_task: Value)
 def _script_for(function: Callable[..., Any], arguments: Sequence[Any]) -> Callable[..., Any]:
     if arguments[0].dtype != FLOAT32:
         return function
-    rehearsal = stage.rehearsal = Rehearsal()
     try:
+        rehearsal = stage.rehearsal = Rehearsal()
         stand_ins = [
             rehearsal.empty(x.shape, x.dtype, x.strides) if type(x) is np.ndarray else x
             for x in arguments
