@@ -86,3 +86,12 @@ def test_a_small_batch_keeps_them_busy_in_training(planned, layer):
         tasks for name, tasks in planned if name in ("normalize", "gradient_sums", "normalize_grad")
     ]
     assert len(sweeps) == 3 and min(sweeps) >= min(THREADS, y.size // 2**15)
+
+
+def test_the_partial_sums_of_many_threads_are_added_by_many(planned):
+    x, weight, geometry = operands(8, 28, 576, 576, 3, 1, 576)
+    vector = blank(576)
+    normalization.batch_norm_grad(x, None, x, vector, vector, vector, 3, 1e-5, True, False)
+    convolution.conv2d_weight_grad(x, x, weight.shape, *geometry)
+    tasks = dict(planned)
+    assert min(tasks["add_up_taps"], tasks["add_up_gradient_sums"]) >= 16

@@ -12,7 +12,7 @@ from typing import Any
 from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
-from oarlock.backends.cpu.runtime.kernel import Kernel, Task, round_up
+from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task, round_up
 from oarlock.backends.shared.channel_maps import CHANNEL_BLOCK, ChannelFormula
 from oarlock.foundation.dtypes import FLOAT64, Array
 
@@ -106,29 +106,33 @@ def add_up_gradient_sums(sums: Array, center: Array) -> tuple[Array, Array]:
     """Of `[tasks, rows, padded]` sums of gradients, and of products with `x - float32(center)`."""
     tasks, rows, padded = sums.shape
     out = _padded_rows(2, len(center))
-    _add_up_gradient_sums(1, len(center), padded, tasks, rows, sums, row_major(center), out)
+    step = round_up(items_per_task(padded, tasks * rows), CHANNEL_BLOCK)
+    sizes = len(center), padded, step, tasks, rows
+    _add_up_gradient_sums(ceil_div(padded, step), *sizes, sums, row_major(center), out)
     return out[0, : len(center)], out[1, : len(center)]
 
 
 @Kernel
 def _add_up_gradient_sums(
     b: Builder,
-    _: Task,
+    own: Task,
     channels: Value,
     padded: Value,
+    step: Value,
     tasks: Value,
     rows: Value,
     sums: Pointer,
     center: Pointer,
     out: Pointer,
 ) -> None:
-    for channel, count in _blocks(b, channels):
+    first = own.number * step
+    with b.loop(first, b.minimum(first + step, channels), CHANNEL_BLOCK) as channel:
         grads, products = (b.variable(b.constant(0, _WIDE)) for _ in range(2))
         with b.loop(0, tasks) as task:
             for row, total in enumerate((grads, products)):
                 part = sums + ((task * rows + row) * padded + channel)
                 total.value += part.load(CHANNEL_BLOCK).to("fpext", "double")
-        middle = _widened(center, channel, count)
+        middle = _widened(center, channel, channels - channel)
         assert middle is not None
         (out + channel).store(grads.value)
         (out + (padded + channel)).store(products.value - _rounding_error(middle) * grads.value)

@@ -24,7 +24,7 @@ from oarlock.backends.cpu.native.strips import (
 )
 from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Type, Value
-from oarlock.backends.cpu.runtime.kernel import Kernel, Task
+from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task
 from oarlock.backends.cpu.runtime.scripts import zeros
 from oarlock.backends.shared.channel_maps import Moments
 from oarlock.foundation.dtypes import Array
@@ -124,7 +124,10 @@ def weight_grad(patches: Patches, dy: Array, scatter: Scatter) -> Array:
         leftover=sizes.channels % LANES,
     )
     grad = empty((sizes.padded_channels, sizes.taps))
-    _add_up_taps(1, sizes, sums, grad)
+    # Many threads make many sums, and then adding them up is worth sharing too.
+    vectors = grad.size // LANES
+    per_task = items_per_task(vectors, sizes.tasks * LANES)
+    _add_up_taps(ceil_div(vectors, per_task), vectors, per_task, sizes, sums, grad)
     return grad[: sizes.channels]
 
 
@@ -166,9 +169,19 @@ def _depthwise_weight_grad(
 
 
 @Kernel
-def _add_up_taps(b: Builder, _: Task, sizes: Sizes, sums: Pointer, grad: Pointer) -> None:
-    padded = sizes.padded_channels
-    with b.loop(0, sizes.taps) as tap, b.loop(0, padded, LANES) as channel:
+def _add_up_taps(
+    b: Builder,
+    own: Task,
+    vectors: Value,
+    per_task: Value,
+    sizes: Sizes,
+    sums: Pointer,
+    grad: Pointer,
+) -> None:
+    padded, first = sizes.padded_channels, own.number * per_task
+    with b.loop(first, b.minimum(first + per_task, vectors)) as vector:
+        block, tap = divmod(vector, sizes.taps)
+        channel = block * LANES
         total = b.variable(b.constant(0, Type("double", LANES)))
         with b.loop(0, sizes.tasks) as task:
             part = sums + ((task * (sizes.taps + 1) + tap) * padded + channel)
