@@ -35,6 +35,8 @@ class Unit(NamedTuple):
     stride: int = 1
     activation: str | None = None
     groups: int = 1
+    # The norm's weight.
+    gain: float = 1.0
 
     @property
     def filter_shape(self):
@@ -156,6 +158,8 @@ def resnet(depth, repeats=1):
                     Unit(width, width, 3, stride, "relu"),
                     Unit(width, 4 * width, 1),
                 ]
+            # At full gain a deep net amplifies rounding so much that no two frameworks agree.
+            main[-1] = main[-1]._replace(gain=0.25)
             outputs = main[-1].outputs
             shortcut = [] if outputs == channels else [Unit(channels, outputs, 1, stride)]
             layers.append(Residual(main, shortcut, relu=True))

@@ -36,6 +36,7 @@ def _unit(unit, weights):
     )
     norm = nn.BatchNorm2D(unit.outputs)
     convolution.weight.set_value(weights.product(*unit.filter_shape))
+    norm.weight.set_value(paddle.full([unit.outputs], unit.gain))
     norm._mean.set_value(weights.offsets(unit.outputs))
     norm._variance.set_value(1 + weights.offsets(unit.outputs))
     yield from (convolution, norm)

@@ -40,6 +40,7 @@ def _unit(unit, weights, folds):
     convolution = nn.Conv2d(unit.inputs, unit.outputs, *geometry, groups=unit.groups, bias=False)
     norm = nn.BatchNorm2d(unit.outputs)
     _fill(convolution.weight, weights.product(*unit.filter_shape))
+    nn.init.constant_(norm.weight, unit.gain)
     _fill(norm.running_mean, weights.offsets(unit.outputs))
     _fill(norm.running_var, 1 + weights.offsets(unit.outputs))
     if folds:
