@@ -152,7 +152,7 @@ def test_one_process_keeps_the_models_keys_and_saves_it(tmp_path):
         (lambda dist, x: dist.new_group([0, 0]), ValueError),
         (lambda dist, x: dist.new_group(backend="nccl"), ValueError),
         (lambda dist, x: dist.spawn(lambda: None, nprocs=2), TypeError),
-        (lambda dist, x: dist.spawn(print, gpus="0"), NotImplementedError),
+        (lambda dist, x: dist.spawn(print, xpus="0"), NotImplementedError),
         (
             lambda dist, x: setattr(dist.fleet.DistributedStrategy(), "amp", True),
             NotImplementedError,
@@ -162,3 +162,10 @@ def test_one_process_keeps_the_models_keys_and_saves_it(tmp_path):
 def test_bad_arguments(call, error):
     with pytest.raises(error):
         call(paddle.distributed, paddle.ones([2]))
+
+
+def test_the_launcher_deals_out_gpus(launch, write):
+    script = write("show.py", "import os; print('gpu', os.environ['FLAGS_selected_gpus'])")
+    lines = sorted(launch("--gpus", "5,2", script).stdout.splitlines())
+    assert [line.split()[-1] for line in lines] == ["5", "2"]
+    assert "such as 0,1" in launch("--gpus", "first", script, check=False).stderr

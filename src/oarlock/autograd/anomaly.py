@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.devices import is_array, on_host
 from oarlock.core.junction import Bundle, Port
 from oarlock.core.mode import Interceptor, Mode, current_mode, intercepting
 from oarlock.core.node import Edges, Node
@@ -59,8 +60,8 @@ def health_of(values: Iterable[object]) -> Health:
     for value in values:
         if isinstance(value, Tensor):
             data = value._data
-            is_numbers = isinstance(data, np.ndarray) and data.dtype in INEXACT
-            if is_numbers and not np.isfinite(data).all():
+            is_numbers = is_array(data) and data.dtype in INEXACT
+            if is_numbers and not np.isfinite(data := on_host(data)).all():
                 worst = max(worst, Health.NaN if np.isnan(data).any() else Health.Inf)
         elif isinstance(value, float | complex | np.floating) and not cmath.isfinite(value):
             worst = max(worst, Health.NaN if cmath.isnan(value) else Health.Inf)

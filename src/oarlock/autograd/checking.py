@@ -11,8 +11,10 @@ from oarlock.autograd.grad_mode import enable_grad
 from oarlock.autograd.nesting import map_nested, tensors_in
 from oarlock.autograd.passes import grad
 from oarlock.autograd.products import gradients_or_zeros
+from oarlock.backends.devices import on_host
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import beside
 from oarlock.foundation import random
 from oarlock.foundation.dtypes import COMPLEX, FLOAT64, INEXACT, Array
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
@@ -68,14 +70,14 @@ def gradcheck(
     return True
 
 
-def _variable(array: Array) -> Tensor:
-    tensor = wrap(array)
+def _variable(array: Array, like: Tensor) -> Tensor:
+    tensor = beside("gradcheck", wrap(array), like)
     tensor.stop_gradient = False
     return tensor
 
 
 def _as_leaf(x: Tensor) -> Tensor:
-    return x if x.stop_gradient or x.is_leaf else _variable(x._data.copy())
+    return x if x.stop_gradient or x.is_leaf else _variable(on_host(x._data).copy(), x)
 
 
 def _variables_in(arguments: list[Any]) -> list[Tensor]:
@@ -91,7 +93,7 @@ def _variables_in(arguments: list[Any]) -> list[Tensor]:
 def _differentiated(evaluate: _Evaluate, variables: list[Tensor]) -> tuple[_Evaluate, list[Tensor]]:
     """The backward pass as a function of the variables and of its own, random, seeds."""
     generator = np.random.default_rng(0)
-    seeds = [_variable(generator.uniform(0.5, 1.5, y._data.shape)) for y in evaluate()]
+    seeds = [_variable(generator.uniform(0.5, 1.5, y._data.shape), y) for y in evaluate()]
     return lambda: gradients_or_zeros(evaluate(), variables, seeds), [*variables, *seeds]
 
 
@@ -123,14 +125,14 @@ def _analytic_jacobians(y: Tensor, variables: list[Tensor]) -> list[Array]:
         rows = grad(y, variables, wrap(seed), retain_graph=True, allow_unused=True)
         for jacobian, row in zip(jacobians, rows, strict=True):
             if row is not None:
-                jacobian[position] = row._data
+                jacobian[position] = on_host(row._data)
     return jacobians
 
 
 def _numeric_jacobians(
     evaluate: _Evaluate, outputs: list[Tensor], x: Tensor, eps: float
 ) -> list[Array]:
-    original = x._data.copy()
+    original = on_host(x._data).copy()
     jacobians = [np.zeros(y._data.shape + original.shape) for y in outputs]
     try:
         for position in np.ndindex(original.shape):
@@ -140,7 +142,7 @@ def _numeric_jacobians(
                 # In place, since the function may reach `x` other than through its arguments.
                 overwrite("gradcheck", x, wrap(moved), spare_graphs=True)
                 for jacobian, y in zip(jacobians, evaluate(), strict=True):
-                    jacobian[(..., *position)] += y._data.astype(FLOAT64) / (2 * step)
+                    jacobian[(..., *position)] += on_host(y._data).astype(FLOAT64) / (2 * step)
     finally:
         overwrite("gradcheck", x, wrap(original), spare_graphs=True)
     return jacobians

@@ -12,6 +12,7 @@ from oarlock.autograd.arguments import Tensors, tensor_list
 from oarlock.autograd.products import gradients_or_zeros
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import beside
 from oarlock.core.views import with_edge
 from oarlock.foundation.dtypes import COMPLEX
 from oarlock.foundation.errors import invalid, out_of_range, unsupported, wrong_type
@@ -77,7 +78,8 @@ class Jacobian:
     def _stacked(self, numbers: Any) -> Tensor:
         shape, axis = self._xs._data.shape, self._row_axis
         if not numbers:
-            return full((*shape[:axis], 0, *shape[axis:]), 0, self._xs._data.dtype)
+            nothing = full((*shape[:axis], 0, *shape[axis:]), 0, self._xs._data.dtype)
+            return beside("jacobian", nothing, self._xs)
         row_shape = (*shape[:axis], 1, *shape[axis:])
         return concat([reshaped(self._row(number), row_shape) for number in numbers], axis)
 

@@ -9,6 +9,7 @@ from oarlock.autograd.arguments import OptionalTensors, Tensors, gradient_list, 
 from oarlock.autograd.grad_mode import enable_grad
 from oarlock.autograd.passes import grad
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dtypes import FLOATING
 from oarlock.foundation.errors import wrong_type
 from oarlock.ops.memory import clone, full
@@ -41,6 +42,7 @@ def gradients_or_zeros(
     return [zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)]
 
 
+@beside_inputs
 def zeros_like(x: Tensor) -> Tensor:
     return full(x._data.shape, 0, x._data.dtype)
 

@@ -11,8 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 from weakref import WeakSet, ref
 
-import numpy as np
-
+from oarlock.backends.devices import is_array
 from oarlock.core import views
 from oarlock.core.mode import Interceptor, Mode
 from oarlock.core.op import Op
@@ -72,7 +71,7 @@ class _Snapshot:
             for x, was in living:
                 views.join(x, views.Alias(family, was.route, was.base, was.follows_base), root)
                 x._edge, x._cut_edge = was.edge, None
-            if isinstance(root._data, np.ndarray):
+            if is_array(root._data):
                 family.move_to(root._data)
             else:
                 for x, was in living:

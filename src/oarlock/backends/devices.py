@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock.foundation import job
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 
@@ -55,10 +56,8 @@ def gpu_count() -> int:
 
 def _has_driver() -> bool:
     """Asked first, because CuPy takes long to import and may warn on a machine with no GPU."""
-    if "cupy" in sys.modules:
-        return True
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        ctypes.cdll.LoadLibrary("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
     return True
@@ -83,12 +82,13 @@ def gpu(op: str = "gpu", index: int | None = None) -> Gpu:
 
 
 def selected_gpu() -> int:
-    """The number of the GPU in use, or of the one that the launcher gave this rank."""
+    """The number of the GPU in use, or else the launcher's choice, or else one for each rank."""
     if _gpu is not None:
         return _gpu.index
-    first = os.environ.get("FLAGS_selected_gpus", "").split(",")[0].strip() or "0"  # noqa: SIM112
+    if not (first := os.environ.get(job.GPU_VARIABLE, "").split(",")[0].strip()):
+        return job.local_rank() % (gpu_count() or 1)
     if not first.isdecimal():
-        raise invalid("FLAGS_selected_gpus", "the number of a GPU", repr(first))
+        raise invalid(job.GPU_VARIABLE, "the number of a GPU", repr(first))
     return int(first)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         help="ranks that share each batch (default: 1)",
     )
     add("--eager", action="store_true", default=None, help="run op by op, without to_static")
+    _add_device(parser)
 
     add = parser.add_argument_group("for pictures").add_argument
     add(
@@ -109,6 +111,19 @@ def add_predicting(parser: argparse.ArgumentParser) -> None:
         help="how many classes to give for each (default: 1)",
     )
     add("--json", dest="as_json", action="store_true", help="print JSON")
+    _add_device(parser)
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", type=_device, default="cpu", help="cpu, gpu or gpu:N (default: cpu)"
+    )
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|gpu(:\d+)?", text):
+        raise argparse.ArgumentTypeError(f"needs cpu, gpu or gpu:N, got {text!r}")
+    return text
 
 
 def integer(minimum: int, maximum: int = 2**32 - 1) -> Callable[[str], int]:

@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parse(words: list[str]) -> dict[str, object]:
     parser = argparse.ArgumentParser(
         prog="oarlock",
-        description="Runs PaddlePaddle 3 dynamic-graph programs, fast, on a CPU.",
+        description="Runs PaddlePaddle 3 dynamic-graph programs, fast.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"oarlock {VERSION}")
@@ -78,6 +78,9 @@ def _parse(words: list[str]) -> dict[str, object]:
     places = launch.add_mutually_exclusive_group()
     places.add_argument("--hosts", metavar="A,B", help="hosts to run on; A:4 gives A four ranks")
     places.add_argument("--hostfile", type=Path, metavar="FILE", help="the same, a host a line")
+    launch.add_argument(
+        "--gpus", "--devices", metavar="0,1", help="the GPUs that a host's ranks take in turn"
+    )
     launch.add_argument("--rsh", metavar="PROGRAM", help="reaches the hosts (default: ssh)")
     launch.add_argument(
         "--timeout", metavar="SECONDS", help="how long a rank waits for others (default: 1800)"
@@ -100,7 +103,7 @@ def _parse(words: list[str]) -> dict[str, object]:
     inspect = command("inspect", "list what a checkpoint, a model or a run directory holds")
     inspect.add_argument("path", type=Path, metavar="FILE")
 
-    command("info", "show versions, the CPU, threads and the kernel cache")
+    command("info", "show versions, the CPU, GPUs, threads and the kernel cache")
 
     # What follows `run` belongs to the program, and argparse would interpret some of it.
     if words[:1] == ["run"] and words[1:2] not in (["-h"], ["--help"]):

@@ -10,7 +10,7 @@ from oarlock.cli.errors import CommandError
 from oarlock.compat.environment import aliased_environment
 from oarlock.distributed.launching.hosts import parse_list, read_file, spread
 from oarlock.distributed.launching.output import Output
-from oarlock.distributed.launching.plan import Plan
+from oarlock.distributed.launching.plan import Plan, parse_gpus
 from oarlock.distributed.launching.supervisor import Supervisor
 from oarlock.foundation import job
 
@@ -23,11 +23,14 @@ def main(
     rsh: str | None = None,
     timeout: str | None = None,
     log_dir: Path | None = None,
+    gpus: str | None = None,
     labels_first_rank: bool = True,
 ) -> None:
     """Run `python PROGRAM...` on each rank, with the alias, until all have ended or one fails."""
     try:
-        places = {}
+        places, chosen = {}, parse_gpus("--gpus", gpus)
+        if chosen and hosts is None and hostfile is None:
+            ranks = ranks or len(chosen)
         if hosts is not None or hostfile is not None:
             places = spread(
                 parse_list(hosts or "") if hostfile is None else read_file(hostfile), ranks
@@ -45,6 +48,7 @@ def main(
             rsh and shutil.which(rsh),
             job.timeout() if timeout is None else job.seconds_from("--timeout", timeout),
             aliased_environment(),
+            chosen,
         )
         failure = Supervisor(plan, Output(log_dir, labels_first_rank)).run()
     except BrokenPipeError:

@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import nn
 from oarlock.autograd import no_grad
 from oarlock.cli import models, run_directory
+from oarlock.cli.device import use_device
 from oarlock.cli.errors import CommandError
 from oarlock.cli.handwriting import read_digit
 from oarlock.cli.pictures.decoding import Unusable, read_picture
@@ -24,8 +25,9 @@ from oarlock.tensor import to_tensor
 _BATCH_SIZE = 32
 
 
-def main(run: Path, images: list[Path], top: int, as_json: bool) -> None:
+def main(run: Path, images: list[Path], top: int, as_json: bool, device: str = "cpu") -> None:
     """Print the likeliest classes of each picture. One that cannot be read fails only itself."""
+    use_device(device)
     classifier = Classifier(run)
     paths = [path for image in images for path in _expanded(image)]
     results: list[dict[str, object]] = []

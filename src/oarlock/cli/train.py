@@ -8,6 +8,7 @@ from typing import Any
 from oarlock import jit, nn, optimizer
 from oarlock.autograd import no_grad
 from oarlock.cli import digits, launch, run_directory
+from oarlock.cli.device import use_device
 from oarlock.cli.errors import CommandError
 from oarlock.cli.pictures.settings import as_flags
 from oarlock.cli.progress import training_progress
@@ -24,31 +25,44 @@ _LEARNING_RATE = 0.05
 _WEIGHT_DECAY = 5e-4
 
 
-def main(out: Path | None, resume: bool, workers: int | None, **options: Any) -> None:
+def main(
+    out: Path | None, resume: bool, workers: int | None, device: str = "cpu", **options: Any
+) -> None:
     """Train on the user's pictures, or else on the digits. An option that is None was not given."""
     given = {name: value for name, value in options.items() if value is not None}
     if resume or "data" in given:
         from oarlock.cli.pictures import training
 
-        training.main(out, resume, workers, given)
+        training.main(out, resume, workers, given, device)
         return
     shared = {name: given.pop(name) for name in ("epochs", "seed", "eager", "ranks") & given.keys()}
     if flags := as_flags({**given, "workers": workers}):
         raise CommandError(f"{flags[0]} needs pictures, as in `oarlock train FOLDER`", status=2)
-    _train_on_digits(out, **shared)
+    _train_on_digits(out, device, **shared)
 
 
 def _train_on_digits(
-    out: Path | None, epochs: int = _EPOCHS, seed: int = 0, eager: bool = False, ranks: int = 1
+    out: Path | None,
+    device: str,
+    epochs: int = _EPOCHS,
+    seed: int = 0,
+    eager: bool = False,
+    ranks: int = 1,
 ) -> None:
     """Train on the digits, print the accuracy on the held-out ones, and save the run."""
     if ranks > 1 and job.size() == 1:
         if ranks > _BATCH_SIZE // 2:
             raise CommandError(f"-n needs at most {_BATCH_SIZE // 2} ranks, got {ranks}")
-        options = [f"--epochs={epochs}", f"--seed={seed}", *["--eager"] * eager]
+        options = [
+            f"--epochs={epochs}",
+            f"--seed={seed}",
+            f"--device={device}",
+            *["--eager"] * eager,
+        ]
         options += [] if out is None else [f"--out={out}"]
         launch.main(["-m", "oarlock", "train", *options], ranks, labels_first_rank=False)
         return
+    use_device(device)
     train_set, test_set = digits.load_split()
     sizes = {"channels": 1, "width": _WIDTH, "classes": len(digits.CLASSES)}
     if job.rank() > 0:

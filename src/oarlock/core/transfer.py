@@ -65,14 +65,20 @@ def copy_holding(x: Tensor, array: Array) -> Tensor:
     return copy
 
 
+class Holder:
+    """An object that is on the device of the tensors among its attributes."""
+
+
 def device_among(values: Iterable[Any]) -> Device | None:
     """The device that an op would choose for these values, or None if none is a tensor."""
     found = None
     for value in values:
         if isinstance(value, Tensor):
             device: Device | None = devices.device_of(value._data)
+        elif isinstance(value, list | tuple):
+            device = device_among(value)
         else:
-            device = device_among(value) if isinstance(value, list | tuple) else None
+            device = device_among(vars(value).values()) if isinstance(value, Holder) else None
         if device is Device.GPU:
             return device
         found = found or device

@@ -14,6 +14,7 @@ from oarlock.backends.mpi.channel import Channel
 from oarlock.backends.mpi.reductions import REDUCTIONS
 from oarlock.core.known_values import is_tracing, require_eager
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import array_on, beside_inputs
 from oarlock.distributed.groups import Group, channel_of, joined_group, position_in
 from oarlock.distributed.tasks import (
     Task,
@@ -90,6 +91,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     return task_for(name, transfer, [] if channel.position == root else [tensor], sync_op)
 
 
+@beside_inputs
 def all_gather(
     tensor_list: list[Tensor] | Tensor,
     tensor: Tensor,
@@ -109,6 +111,7 @@ def all_gather(
     return task_for(name, channel.all_gather(sent), targets, sync_op, lambda rows: rows)
 
 
+@beside_inputs
 def gather(
     tensor: Tensor,
     gather_list: list[Tensor] | None = None,
@@ -150,6 +153,7 @@ def reduce_scatter(
     return task_for(name, channel.reduce_scatter(stacked, _reduction(name, op)), [tensor], sync_op)
 
 
+@beside_inputs
 def alltoall(
     out_tensor_list: list[Tensor],
     in_tensor_list: Sequence[Tensor],
@@ -198,7 +202,7 @@ def barrier(group: Group | None = None) -> None:
 
 
 def wait(tensor: Tensor, group: Group | None = None, use_calc_stream: bool = True) -> None:
-    """Finish every transfer into `tensor`, in whichever group. A CPU has only one stream."""
+    """Finish every transfer into `tensor`, in whichever group. A device has only one stream."""
     if not isinstance(tensor, Tensor):
         raise wrong_type("wait", "a Tensor", type(tensor).__name__)
     finish_writes_to(tensor)
@@ -226,7 +230,7 @@ def _targets(op: str, tensors: object, likes: Sequence[Array]) -> list[Tensor]:
     if not isinstance(tensors, list):
         raise wrong_type(op, "a list for the results", type(tensors).__name__)
     if not tensors:
-        tensors += [wrap(np.zeros(like.shape, like.dtype)) for like in likes]
+        tensors += [wrap(array_on(op, np.zeros(like.shape, like.dtype))) for like in likes]
     else:
         require_like(op, list_of(op, tensors, len(likes)), likes[0])
     return list(tensors)

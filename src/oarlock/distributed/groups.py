@@ -6,6 +6,7 @@ import datetime
 import os
 from collections.abc import Sequence
 
+from oarlock.backends import devices
 from oarlock.backends.mpi import world
 from oarlock.backends.mpi.channel import Channel
 from oarlock.foundation import job
@@ -25,7 +26,7 @@ __all__ = [
     "new_group",
 ]
 
-# Paddle's names for what serves a CPU. MPI stands in for them.
+# Paddle's names for what serves a CPU. MPI stands in for them, and on a GPU for NCCL.
 BACKENDS = (None, "auto", "gloo", "mpi")
 _PADDLES_TIMEOUT = datetime.timedelta(seconds=1800)
 
@@ -62,14 +63,15 @@ class Group:
 class ParallelEnv:
     """This process's place in the job."""
 
-    device_type = "cpu"
-    device_id = dev_id = 0
     nrings = 1
 
     def __init__(self) -> None:
         # As in Paddle, `local_rank` is an older name for `rank`.
         self.rank = self.local_rank = job.rank()
         self.world_size = self.nranks = job.size()
+        has_gpu = devices.gpu_count() > 0
+        self.device_type = "gpu" if has_gpu else "cpu"
+        self.device_id = self.dev_id = devices.selected_gpu() if has_gpu else 0
         self.pg_timeout = job.timeout() * 1000
         # MPI has no addresses to show, but programs count and compare these.
         self.trainer_endpoints = [f"rank:{rank}" for rank in range(self.world_size)]
@@ -77,9 +79,21 @@ class ParallelEnv:
 
 
 def init_parallel_env(nccl_config: None = None) -> Group:
-    """Join the job, and return the group of all its ranks once they all have."""
+    """Join the job, and return the group of all its ranks once they all have.
+
+    A rank to which the launcher has given a GPU makes it the current device.
+    """
     if nccl_config is not None:
         raise unsupported("init_parallel_env", "nccl_config")
+    is_launched = job.KEEPER_VARIABLE in os.environ and job.GPU_VARIABLE in os.environ
+    if is_launched and not is_initialized():
+        devices.gpu("init_parallel_env")
+        devices.set_default(devices.Device.GPU)
+    return whole_job()
+
+
+def whole_job() -> Group:
+    """Join if this process has not, and leave its device alone."""
     require_backend("init_parallel_env", os.environ.get("PADDLE_DISTRI_BACKEND"))
     if 0 not in _groups:
         _groups[0] = Group(0, world.channel().ranks)
@@ -119,7 +133,7 @@ def new_group(
         raise unsupported("new_group", "an option for NCCL")
     if not isinstance(timeout, datetime.timedelta):
         raise wrong_type("new_group", "a datetime.timedelta for the timeout", repr(timeout))
-    everyone = init_parallel_env().ranks
+    everyone = whole_job().ranks
     members = everyone if ranks is None else sorted(integers("new_group", "ranks", ranks))
     if not members or len(set(members).intersection(everyone)) < len(members):
         raise invalid("new_group", f"distinct ranks below {len(everyone)}", members)
@@ -132,7 +146,7 @@ def new_group(
 def get_group(id: int = 0) -> Group:
     """The group with this id. 0 is the whole job."""
     if id == 0:
-        return init_parallel_env()
+        return whole_job()
     if id not in _groups:
         raise invalid("get_group", f"a group's id, among {sorted(_groups)}", id)
     return _groups[id]
@@ -152,14 +166,14 @@ def get_backend(group: Group | None = None) -> str:
 
 
 def require_backend(op: str, backend: object) -> None:
-    if backend not in BACKENDS:
+    if backend not in BACKENDS and not (backend == "nccl" and devices.gpu_count()):
         raise invalid(op, "the backend 'gloo', 'mpi' or 'auto', which all mean MPI", repr(backend))
 
 
 def joined_group(op: str, group: Group | None) -> Group:
     """The group that a collective runs in, which must hold this rank."""
     if group is None:
-        return init_parallel_env()
+        return whole_job()
     if not _checked(op, group).is_member():
         raise unmet_precondition(op, f"a group that holds rank {job.rank()}", group)
     if group.id not in _groups:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.autograd.nesting import map_nested, tensors_in
+from oarlock.backends.devices import device_of
 from oarlock.backends.mpi.channel import Channel
 from oarlock.core.known_values import is_tracing
 from oarlock.core.mode import current_mode
@@ -70,7 +71,7 @@ class Synchronizer:
                 if order is None or len(order) != len(leaf.shape):
                     needs = "the parameters that the model had when it was wrapped; wrap it again"
                     raise invalid(_OP, needs, f"a new one, {name}")
-                slots.append(Slot(name, leaf, order))
+                slots.append(Slot(name, leaf, order, device_of(parameter._data)))
         return slots
 
     def count_updates(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.backends.mpi import transfers
 from oarlock.backends.mpi.transfers import Transfer
 from oarlock.core.convert import array_of
@@ -90,7 +91,8 @@ def data_of(op: str, tensor: object) -> Array:
         raise wrong_type(op, "a Tensor", type(tensor).__name__)
     require_eager(op)
     finish_writes_to(tensor)
-    return array_of(op, tensor)
+    # The host's memory is what every MPI can send.
+    return devices.gpu().pinned_copy(tensor._data) if tensor.is_cuda else array_of(op, tensor)
 
 
 def list_of(op: str, tensors: object, count: int) -> list[Array]:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from oarlock.autograd.products import vjp
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import Holder, beside_inputs
 from oarlock.distribution.helpers import ONE, Values, as_tensor, sample_shape, sum_last
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
@@ -16,7 +17,7 @@ __all__ = ["Distribution", "ExponentialFamily", "Independent"]
 D = TypeVar("D", bound="Distribution")
 
 
-class Distribution:
+class Distribution(Holder):
     """A batch of distributions. A sample's shape is the one asked for, the batch's, the event's."""
 
     def __init__(self, batch_shape: Sequence[int] = (), event_shape: Sequence[int] = ()) -> None:
@@ -77,6 +78,7 @@ class Distribution:
     def _extend_shape(self, shape: Sequence[int]) -> Shape:
         return (*sample_shape(type(self).__name__, shape), *self._batch_shape, *self._event_shape)
 
+    @beside_inputs
     def _outcome(self, value: Values, parameter: Tensor) -> Tensor:
         """`value` in the dtype of the parameters."""
         return as_tensor(type(self).__name__, value, parameter._data.dtype)

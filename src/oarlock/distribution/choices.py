@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import Distribution, ExponentialFamily
 from oarlock.distribution.counts import binomial_log_mass, expectation
 from oarlock.distribution.helpers import (
@@ -83,6 +84,7 @@ class Bernoulli(ExponentialFamily):
         return self.log_prob(self.probs) - theirs
 
 
+@beside_inputs
 def _draw_categories(weights: Tensor, draws: int) -> Tensor:
     """A row of `draws` positions for each vector of weights."""
     *batch, size = weights._data.shape
@@ -158,6 +160,7 @@ class Multinomial(Distribution):
     def variance(self) -> Tensor:
         return self.mean * (1 - self.probs)
 
+    @beside_inputs
     def sample(self, shape: Sequence[int] = ONE) -> Tensor:
         whole = self._extend_shape(shape)
         chosen = _draw_categories(spread(self.probs, whole), self.total_count)
@@ -174,6 +177,7 @@ class Multinomial(Distribution):
         terms = times_log(hits, probs) - log_factorial(hits)
         return self._outcome(log_factorial(hits.sum(-1)) + terms.sum(-1), self.probs)
 
+    @beside_inputs
     def entropy(self) -> Tensor:
         probs, trials = as_dtype(self.probs, FLOAT64), self.total_count
         hits = count(trials + 1, 0, 1, FLOAT64).reshape([-1, *[1] * probs.ndim])

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import Distribution
 from oarlock.distribution.gamma_family import random_shares
 from oarlock.distribution.helpers import ONE, parameters, spread
@@ -43,6 +44,7 @@ class LKJCholesky(Distribution):
         self.dtype = self.concentration._data.dtype.name
         super().__init__(self.concentration.shape, (dim, dim))
 
+    @beside_inputs
     def _row_concentrations(self) -> Tensor:
         rows = count(self.dim, 0, 1, self.concentration._data.dtype)
         return self.concentration.unsqueeze(-1) + (self.dim - 1 - rows) / 2
@@ -51,6 +53,7 @@ class LKJCholesky(Distribution):
         draw = self._by_rows if self.sample_method == "onion" else self._by_partial_correlations
         return draw(self._extend_shape(sample_shape), self._row_concentrations().detach())
 
+    @beside_inputs
     def _by_rows(self, shape: Shape, concentrations: Tensor) -> Tensor:
         # Normal and chi draws, scaled to unit rows, have uniform directions and beta lengths.
         diagonal = (2 * random_gamma(spread(concentrations, shape[:-1]))).sqrt().unsqueeze(-1)
@@ -58,6 +61,7 @@ class LKJCholesky(Distribution):
         rows = where(on_diagonal(self.dim, self.dim), diagonal, below)
         return rows / rows.norm(2, -1, True)
 
+    @beside_inputs
     def _by_partial_correlations(self, shape: Shape, concentrations: Tensor) -> Tensor:
         # Column j has the concentration of row j + 1. The last column's draws are not used.
         columns = concat([concentrations[..., 1:], concentrations[..., -1:]], -1).unsqueeze(-2)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import Distribution
 from oarlock.distribution.helpers import (
     ONE,
@@ -28,6 +29,7 @@ from oarlock.tensor.arguments import as_dtype
 __all__ = ["Binomial", "Geometric", "Poisson"]
 
 
+@beside_inputs
 def counts_up_to(limits: Tensor, batch_rank: int) -> Tensor:
     """0 to the largest limit, in float64, on an axis in front of a batch."""
     length = empty_rows(as_dtype(limits.detach().max(), INT64) + 1).shape[0]

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import ExponentialFamily
 from oarlock.distribution.helpers import (
     ONE,
@@ -119,6 +120,7 @@ class Gamma(ExponentialFamily):
 class Chi2(Gamma):
     """The sum of the squares of `df` standard normal draws."""
 
+    @beside_inputs
     def __init__(self, df: Values) -> None:
         (self.df,) = parameters("Chi2", df)
         require_all("Chi2", "a positive df", self.df > 0)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import Distribution
 from oarlock.distribution.helpers import (
     ONE,
@@ -51,6 +52,7 @@ def _complex_tensor(loc: Values) -> Tensor | None:
 class Normal(Distribution):
     """The normal distribution with deviation `scale`. A complex `loc` makes it circular."""
 
+    @beside_inputs
     def __init__(self, loc: Values, scale: Values, name: str | None = None) -> None:
         if (centre := _complex_tensor(loc)) is not None:
             given = [centre, as_tensor("Normal", scale, real_dtype(centre._data.dtype))]
@@ -84,6 +86,7 @@ class Normal(Distribution):
         parts = self._noise((2, *whole), seed) * (self.scale * math.sqrt(0.5))
         return self.loc + parts[0] + parts[1] * 1j
 
+    @beside_inputs
     def _noise(self, shape: Shape, seed: int) -> Tensor:
         dtype = self.scale._data.dtype
         if not seed:
@@ -144,6 +147,7 @@ class LogNormal(TransformedDistribution):
 class MultivariateNormal(Distribution):
     """Normal vectors, given their covariance, its inverse, or its lower Cholesky factor."""
 
+    @beside_inputs
     def __init__(
         self,
         loc: Tensor | float,
@@ -188,6 +192,7 @@ class MultivariateNormal(Distribution):
     def sample(self, shape: Sequence[int] = ONE) -> Tensor:
         return self.rsample(shape).detach()
 
+    @beside_inputs
     def rsample(self, shape: Sequence[int] = ONE) -> Tensor:
         noise = random_normal(self._extend_shape(shape), self.loc._data.dtype)
         if self._factor.ndim == 2:  # One product in place of one for each sample.

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape, same
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, INEXACT, Array, NumpyDType
@@ -34,6 +35,7 @@ def as_tensor(op: str, value: Values, dtype: NumpyDType) -> Tensor:
     return to_tensor(value, dtype)
 
 
+@beside_inputs
 def parameters(op: str, *values: Values, follow_arrays: bool = False) -> list[Tensor]:
     """Tensors of one dtype: the first floating tensor's, or if `follow_arrays` an array's."""
     found = [x._data.dtype for x in values if isinstance(x, Tensor)]
@@ -65,6 +67,7 @@ def sample_shape(op: str, shape: Iterable[int]) -> Shape:
     return integers(op, "the shape", shape if isinstance(shape, Tensor) else list(shape))
 
 
+@beside_inputs
 def open_uniform(shape: Shape, like: Tensor, seed: int = 0) -> Tensor:
     """Draws strictly between 0 and 1, so that the logarithms of `u` and `1 - u` are finite."""
     dtype = FLOAT64 if like._data.dtype == FLOAT64 else FLOAT32

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution.base import Distribution
 from oarlock.distribution.helpers import (
     ONE,
@@ -47,6 +48,7 @@ class Uniform(Distribution):
     def variance(self) -> Tensor:
         return (self.high - self.low).square() / 12
 
+    @beside_inputs
     def sample(self, shape: Sequence[int] = ONE, seed: int = 0) -> Tensor:
         """Like `rsample`, gradients included. A `seed` other than 0 always gives the same draws."""
         shares = random_uniform(self._extend_shape(shape), self.low._data.dtype, 0, 1, seed or None)
@@ -176,6 +178,7 @@ class Cauchy(Distribution):
 class Gumbel(TransformedDistribution):
     """The distribution of the largest of many light-tailed draws, with its mode at `loc`."""
 
+    @beside_inputs
     def __init__(self, loc: Tensor | float, scale: Tensor | float) -> None:
         self.loc, self.scale = aligned("Gumbel", *parameters("Gumbel", loc, scale))
         low, high = (full(self.loc._data.shape, end, self.loc._data.dtype) for end in (0, 1))
@@ -234,6 +237,7 @@ class StudentT(Distribution):
         finite = self.scale.square() * self.df / where(is_finite, self.df - 2, 1)
         return where(self.df > 1, where(is_finite, finite, math.inf), math.nan)
 
+    @beside_inputs
     def sample(self, shape: Sequence[int] = ONE) -> Tensor:
         whole, half = self._extend_shape(shape), self.df.detach() / 2
         precision = random_gamma(spread(half, whole)) / half

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution import variable
 from oarlock.distribution.helpers import spread
 from oarlock.distribution.transformed import (
@@ -73,6 +74,7 @@ class ReshapeTransform(Transform):
     def _inverse(self, y: Tensor) -> Tensor:
         return reshaped(y, (*y.shape[: y.ndim - len(self._out)], *self._in))
 
+    @beside_inputs
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         return zeros(tuple(x.shape[: x.ndim - len(self._in)]), x._data.dtype)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution import constraint, variable
 from oarlock.distribution.helpers import log_odds
 from oarlock.distribution.rearranging import IndependentTransform, ReshapeTransform, StackTransform
@@ -53,6 +54,7 @@ class AbsTransform(Transform):
     def _inverse(self, y: Tensor) -> tuple[Tensor, Tensor]:
         return -y, y
 
+    @beside_inputs
     def _inverse_log_det_jacobian(self, y: Tensor) -> tuple[Tensor, Tensor]:
         return zeros((), y._data.dtype), zeros((), y._data.dtype)
 
@@ -199,10 +201,12 @@ class StickBreakingTransform(Transform):
     _domain, _codomain = _VECTORS, _SHARES
 
     @staticmethod
+    @beside_inputs
     def _offsets(x: Tensor) -> Tensor:
         """These make zeros give equal shares."""
         return (x.shape[-1] - count(x.shape[-1], 0, 1, x._data.dtype)).log()
 
+    @beside_inputs
     def _log_shares(self, x: Tensor) -> Tensor:
         logits, nothing = x - self._offsets(x), zeros((*x.shape[:-1], 1), x._data.dtype)
         left = concat([nothing, log_sigmoid(-logits).cumsum(-1)], -1)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.distribution import variable
 from oarlock.distribution.base import Distribution
 from oarlock.distribution.helpers import ONE, spread, sum_last
@@ -174,6 +175,7 @@ class ChainTransform(Transform):
             y = each.inverse(y)
         return y
 
+    @beside_inputs
     def _forward_log_det_jacobian(self, x: Tensor) -> Tensor:
         total = zeros((), x._data.dtype)
         for each, rank in zip(self.transforms, self._event_ranks(), strict=False):

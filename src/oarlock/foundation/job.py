@@ -27,6 +27,8 @@ TIMEOUT_VARIABLE = "OARLOCK_TIMEOUT"
 DEFAULT_TIMEOUT = 1800.0
 # The process id of the keeper that Oarlock's launcher puts beside each rank.
 KEEPER_VARIABLE = "OARLOCK_KEEPER"
+# The number of the rank's GPU, under Paddle's name.
+GPU_VARIABLE = "FLAGS_selected_gpus"
 
 
 class JobError(RuntimeError):

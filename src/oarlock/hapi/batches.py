@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from oarlock import amp
+from oarlock.backends import devices
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import device_among, transferred
 from oarlock.foundation.dtypes import HALF, Array
 from oarlock.foundation.errors import failed_assertion, invalid, wrong_type
 from oarlock.foundation.structures import listed
@@ -23,10 +25,6 @@ from oarlock.optimizer import Optimizer
 from oarlock.tensor import to_tensor
 
 _CASTING_OPTIONS = ("level", "custom_white_list", "custom_black_list")
-
-
-def _tensors(values: Any) -> list[Tensor]:
-    return [value if isinstance(value, Tensor) else to_tensor(value) for value in listed(values)]
 
 
 class BatchModel:
@@ -97,7 +95,7 @@ class BatchModel:
                 "Model", "prepare() with an optimizer and a loss", "no such call"
             )
         with recording_as(True):
-            outputs_and_labels = self._forward("train", inputs) + _tensors(labels)
+            outputs_and_labels = self._forward("train", inputs) + self._tensors(labels)
             losses = listed(self._loss(*outputs_and_labels))
             self._scaler.scale(functools.reduce(operator.add, losses)).backward()
         if update:
@@ -114,7 +112,7 @@ class BatchModel:
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """The losses and metrics of one batch, as from `train_batch`, over all ranks' parts."""
         with recording_as(False):
-            joined = ranks.joined(self._forward("eval", inputs) + _tensors(labels))
+            joined = ranks.joined(self._forward("eval", inputs) + self._tensors(labels))
             outputs_and_labels = (
                 [x[: self._real_rows] for x in joined] if self._real_rows else joined
             )
@@ -126,8 +124,15 @@ class BatchModel:
         with recording_as(False):
             return [output.numpy() for output in self._forward("test", inputs)]
 
+    def _tensors(self, values: Any) -> list[Tensor]:
+        """On the network's device, since `fit` may be what has made the loader."""
+        device = device_among(self.network.parameters()) if devices.gpu_is_started() else None
+        with devices.using(device or devices.current()):
+            made = [x if isinstance(x, Tensor) else to_tensor(x) for x in listed(values)]
+        return made if device is None else [transferred("Model", x, device) for x in made]
+
     def _forward(self, mode: str, inputs: Any) -> list[Tensor]:
-        self.mode, self._latest_inputs = mode, _tensors(inputs)
+        self.mode, self._latest_inputs = mode, self._tensors(inputs)
         network = self._trained_network if mode == "train" else self.network
         network.train() if mode == "train" else network.eval()
         if not self._casting["enable"]:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from oarlock import nn
 from oarlock.core.tensor import Tensor
-from oarlock.hapi.inspecting import print_layers, shapes_in, watching
+from oarlock.hapi.inspecting import on_device_of, print_layers, shapes_in, watching
 from oarlock.nn.layer import Layer
 from oarlock.tensor import randn, zeros
 
@@ -64,7 +64,7 @@ def flops(
         parameters = sum(math.prod(parameter.shape) for parameter in layer.parameters(False))
         rows.append((layer.full_name(), shapes_in(inputs), shapes_in(output), parameters, count))
 
-    with watching("flops", net, note):
+    with watching("flops", net, note), on_device_of(net):
         net(randn(input_size))
     if print_detail:
         print_layers(["Parameters", "Operations"], rows)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from oarlock.backends import devices
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import device_among
 from oarlock.foundation.errors import wrong_type
 from oarlock.jit import static_function
 from oarlock.nn.layer import Layer
@@ -51,3 +53,9 @@ def print_layers(counts: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*map(str, row[:3]), *(f"{number:,}" for number in row[3:]))
     Console(markup=False, emoji=False, highlight=False, width=_ENDLESS_WIDTH).print(table)
+
+
+def on_device_of(net: object) -> AbstractContextManager[None]:
+    """A block in which new tensors go beside the network's parameters."""
+    device = device_among(net.parameters()) if isinstance(net, Layer) else None
+    return devices.using(device or devices.current())

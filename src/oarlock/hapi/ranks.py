@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import distributed
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.nn.layer import Layer
 from oarlock.tensor import concat, to_tensor
 
@@ -20,10 +21,11 @@ def replicated(network: Layer) -> Layer:
     """What to call so that gradients are averaged over the ranks."""
     if count() == 1 or isinstance(network, distributed.DataParallel):
         return network
-    distributed.init_parallel_env()
+    distributed.get_group()
     return distributed.DataParallel(network)
 
 
+@beside_inputs
 def joined(tensors: list[Tensor]) -> list[Tensor]:
     """Each tensor with the other ranks' rows, in the order of the ranks."""
     if count() == 1:

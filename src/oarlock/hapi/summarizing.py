@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.errors import invalid
-from oarlock.hapi.inspecting import print_layers, shapes_in, watching
+from oarlock.hapi.inspecting import on_device_of, print_layers, shapes_in, watching
 from oarlock.jit.input_spec import InputSpec
 from oarlock.nn.layer import Layer
 from oarlock.tensor import rand
@@ -27,7 +27,8 @@ def summary(
     elif input_size is None:
         raise invalid("summary", "an input_size or an input", "neither")
     else:
-        made = _random(input_size, dtypes)
+        with on_device_of(net):
+            made = _random(input_size, dtypes)
         arguments = made if isinstance(made, list) else [made]
     rows = []
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import NoReturn, TypeAlias
 
+from oarlock.backends import devices
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.inference.kinds import PrecisionType
@@ -19,6 +20,7 @@ from oarlock.jit.paddle_exports.files import (
 from oarlock.jit.saving.api import load_files
 from oarlock.jit.saving.files import SUFFIX
 from oarlock.jit.saving.translated_layer import TranslatedLayer
+from oarlock.tensor.arguments import integer
 
 Path: TypeAlias = "str | os.PathLike[str]"
 
@@ -43,6 +45,7 @@ class Config:
     def __init__(self, first: Path | Config | None = None, second: Path | None = None, /) -> None:
         self._folder = self._program = self._weights = ""
         self._threads: int | None = None
+        self._gpu: int | None = None
         self._ir_optim = self._onednn = True
         self._glog_disabled = self._new_ir = self._feed_fetch_ops = self._input_names = False
         if isinstance(first, Config) and second is None:
@@ -84,7 +87,8 @@ class Config:
     def summary(self) -> str:
         """The model and the device, as lines of text."""
         model, threads = self._program or self._folder, self.cpu_math_library_num_threads()
-        return f"model: {model}\nweights: {self._weights}\ndevice: cpu\nthreads: {threads}\n"
+        device = self._device_name()
+        return f"model: {model}\nweights: {self._weights}\ndevice: {device}\nthreads: {threads}\n"
 
     def set_cpu_math_library_num_threads(self, count: int, /) -> None:
         """The most threads to use. They are the whole process's, so set this before any work."""
@@ -102,17 +106,37 @@ class Config:
         device_id: int = 0,
         precision_mode: PrecisionType = PrecisionType.Float32,
     ) -> None:
-        """Warns, and stays on the CPU, as Paddle's CPU build does."""
-        warnings.warn("Config.enable_use_gpu: the predictor runs on the CPU", stacklevel=2)
+        """Run on a GPU. With none, warn and stay on the CPU, as Paddle's CPU build does.
+
+        The pool of memory grows on demand, whatever its first size.
+        """
+        if not devices.gpu_count():
+            warnings.warn("Config.enable_use_gpu: the predictor runs on the CPU", stacklevel=2)
+            return
+        if precision_mode is not PrecisionType.Float32:
+            raise unsupported("Config.enable_use_gpu", "lowering the precision")
+        self._gpu = integer("Config.enable_use_gpu", "device_id", device_id)
 
     def disable_gpu(self) -> None:
-        """Run on the CPU, which is the only device."""
+        """Run on the CPU."""
+        self._gpu = None
 
     def use_gpu(self) -> bool:
+        """Whether the predictor runs on a GPU."""
+        return self._gpu is not None
+
+    def gpu_device_id(self) -> int:
+        """The number of the GPU that was chosen, or 0."""
+        return self._gpu or 0
+
+    def use_xpu(self) -> bool:
         """False."""
         return False
 
-    use_xpu = tensorrt_engine_enabled = onnxruntime_enabled = use_gpu
+    tensorrt_engine_enabled = onnxruntime_enabled = use_xpu
+
+    def _device_name(self) -> str:
+        return "cpu" if self._gpu is None else f"gpu:{self._gpu}"
 
     def switch_ir_optim(self, x: bool = True) -> None:
         """Remembered. The model is compiled either way."""

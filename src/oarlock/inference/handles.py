@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oarlock.backends.devices import Device
 from oarlock.core import tensor as core
 from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import unmet_precondition, unsupported, wrong_type
@@ -17,7 +18,8 @@ from oarlock.tensor.creation import to_tensor
 class Tensor:
     """An input or an output of a `Predictor`. It stays valid from run to run."""
 
-    def __init__(self, name: str, dtype: NumpyDType) -> None:
+    def __init__(self, name: str, dtype: NumpyDType, device: Device) -> None:
+        self._device = device
         self._name = name
         self._dtype = dtype
         self._shape = [0]
@@ -33,7 +35,7 @@ class Tensor:
         """Take a copy of an array."""
         if not isinstance(data, np.ndarray):
             raise wrong_type("copy_from_cpu", "a NumPy array", type(data).__name__)
-        self._hold(to_tensor(data))
+        self._hold(to_tensor(data, place=self._device.value))
 
     def share_external_data(self, data: core.Tensor) -> None:
         """Take a tensor itself, so that later runs see what is written to it."""

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock.autograd import no_grad
+from oarlock.backends import devices
 from oarlock.backends.cpu.runtime.threads import limit_threads, thread_count
 from oarlock.core import tensor as core
+from oarlock.core.transfer import transferred
 from oarlock.foundation.dtypes import FLOAT32, numpy_dtype
 from oarlock.foundation.errors import invalid, out_of_range, unmet_precondition, wrong_type
 from oarlock.inference.config import Config
 from oarlock.inference.handles import Tensor
 from oarlock.jit.saving.translated_layer import TranslatedLayer
+from oarlock.tensor.devices import resolved
 
 
 class Predictor:
@@ -27,14 +31,17 @@ class Predictor:
                 f"already computes with {thread_count()}. Set OMP_NUM_THREADS before it starts"
             )
             warnings.warn(message, stacklevel=3)
-        self._attach(config._load())
+        with devices.using(device := resolved("create_predictor", config._device_name())):
+            self._attach(config._load(), device)
 
-    def _attach(self, layer: TranslatedLayer) -> None:
+    def _attach(self, layer: TranslatedLayer, device: devices.Device) -> None:
         specs, output_names = layer._interface()
-        self._layer = layer
-        self._inputs = {str(x.name): Tensor(str(x.name), numpy_dtype(x.dtype)) for x in specs}
+        self._layer, self._device = layer, device
+        self._inputs = {
+            str(x.name): Tensor(str(x.name), numpy_dtype(x.dtype), device) for x in specs
+        }
         # A model may give one value twice, under one name.
-        self._outputs = [Tensor(name, FLOAT32) for name in output_names]
+        self._outputs = [Tensor(name, FLOAT32, device) for name in output_names]
 
     def get_input_names(self) -> list[str]:
         """In the order of the arguments."""
@@ -60,17 +67,20 @@ class Predictor:
         for handle in self._outputs:
             handle._clear()
         given = [each._held("run") for each in self._inputs.values()] if inputs is None else inputs
-        with no_grad():
-            results = self._layer(*given)
+        with no_grad(), devices.using(self._device):
+            results = self._layer(*map(self._on_own_device, given))
         outputs = [results] if isinstance(results, core.Tensor) else results or []
         for handle, output in zip(self._outputs, outputs, strict=True):
             handle._hold(output)
         return None if inputs is None else outputs
 
+    def _on_own_device(self, x: Any) -> Any:
+        return transferred("run", x, self._device) if isinstance(x, core.Tensor) else x
+
     def clone(self) -> Predictor:
         """A predictor with handles of its own, which shares the weights and the compiled code."""
         twin = object.__new__(Predictor)
-        twin._attach(self._layer)
+        twin._attach(self._layer, self._device)
         return twin
 
     def clear_intermediate_tensor(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import smallest
 from oarlock.foundation.dtypes import FLOAT32
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -41,6 +42,7 @@ def lu(x: Tensor, pivot: bool = True, get_infos: bool = False, name: str | None 
 
 
 @method
+@beside_inputs
 def lu_unpack(
     x: Tensor,
     y: Tensor,
@@ -71,6 +73,7 @@ def qr(x: Tensor, mode: str = "reduced", name: str | None = None) -> Any:
 
 
 @method
+@beside_inputs
 def householder_product(x: Tensor, tau: Tensor, name: str | None = None) -> Tensor:
     """The leading columns of a product of reflections `I - tau[i] * v[i] @ v[i].T`.
 

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import invalid
 from oarlock.linalg.solving import require_square
 from oarlock.ops import linear_systems as ops
@@ -29,6 +30,7 @@ def matrix_transpose(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @method
+@beside_inputs
 def matrix_power(x: Tensor, n: Int, name: str | None = None) -> Tensor:
     """The product of `n` copies of each square matrix, or of its inverse if `n` is negative."""
     require_square("matrix_power", x)
@@ -45,6 +47,7 @@ def matrix_power(x: Tensor, n: Int, name: str | None = None) -> Tensor:
     return result
 
 
+@beside_inputs
 def matrix_exp(x: Tensor, name: str | None = None) -> Tensor:
     """The exponential of each square matrix, or of a 0-d tensor."""
     x = x if isinstance(x, Tensor) else to_tensor(x)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import largest
 from oarlock.foundation.dtypes import FLOAT32, INT64
 from oarlock.foundation.errors import invalid
@@ -145,6 +146,7 @@ def _rows_in_order(x: Tensor, order: Tensor) -> Tensor:
 
 
 @method
+@beside_inputs
 def lstsq(
     x: Tensor,
     y: Tensor,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import largest
 from oarlock.foundation.dtypes import real_dtype
 from oarlock.foundation.errors import invalid
@@ -135,6 +136,7 @@ def pinv(
 
 
 @method
+@beside_inputs
 def cond(x: Tensor, p: Any = None, name: str | None = None) -> Tensor:
     """The norm of each matrix times that of its inverse, for a `p` of `matrix_norm`; 2 if None."""
     dtype = dtype_of("cond", x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import smallest
 from oarlock.foundation.dtypes import COMPLEX, FLOAT64, INEXACT, real_dtype
 from oarlock.foundation.errors import invalid
@@ -28,6 +29,7 @@ def _weights(what: str, weights: Tensor, x: Tensor) -> Tensor:
 
 
 @method
+@beside_inputs
 def cov(
     x: Tensor,
     rowvar: bool = True,
@@ -77,6 +79,7 @@ def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
 
 
 @method
+@beside_inputs
 def svd_lowrank(
     x: Tensor,
     q: int | None = None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import same
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -33,6 +34,7 @@ class Attention(NamedTuple):
     weights: Tensor | None
 
 
+@beside_inputs
 def attend(
     op: str,
     query: Tensor,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.nn.attending import positions
@@ -25,6 +26,7 @@ class Packed:
     at a multiple of `longest` instead.
     """
 
+    @beside_inputs
     def __init__(
         self, op: str, x: Tensor, bounds: Tensor, longest: int, is_padded: bool = False
     ) -> None:
@@ -47,6 +49,7 @@ class Packed:
         """A tensor that is packed like this one, as [batch, longest, heads, depth]."""
         return self._cleared(take_at(x, [self._rows]))
 
+    @beside_inputs
     def packed(self, batch: Tensor) -> Tensor:
         """The inverse of `batched`. Rows that belong to no sequence are zero."""
         blank = full((self.tensor._data.shape[0], *batch._data.shape[2:]), 0, batch._data.dtype)

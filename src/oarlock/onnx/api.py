@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.backends import devices
 from oarlock.distributed import DataParallel
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.jit.saving import files
@@ -46,7 +47,9 @@ def export(
     prefix = files.prefix_of(_OP, path)
 
     target = layer._layers if isinstance(layer, DataParallel) else layer
-    model = programs.translate(programs.capture(target, input_spec), opset)
+    program = programs.capture(target, input_spec)
+    with devices.using(devices.Device.CPU):  # Constants are folded where the file is written.
+        model = programs.translate(program, opset)
     if model.opset > opset:
         ops = ", ".join(model.too_new)
         if not may_upgrade:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oarlock.backends.devices import on_host
 from oarlock.core.graph import Graph, Region, RegionKind, Value, map_sizes
 from oarlock.core.mode import intercepting, recording_as
 from oarlock.core.op import Fusion, Op, TensorType
@@ -57,7 +58,7 @@ class Translator(Builder):
 
     def graph(self, graph: Graph, inputs: Sequence[Wire]) -> list[Wire]:
         """The outputs of `graph`, whose nodes go into the present block."""
-        wires = {value: self.constant(array) for value, array in graph.constants.items()}
+        wires = {value: self.constant(on_host(array)) for value, array in graph.constants.items()}
 
         def define(values: Sequence[Value | None], results: Sequence[Wire | None]) -> None:
             for value, wire in zip(values, results, strict=True):

@@ -6,6 +6,7 @@ from oarlock.backends.cpu import lapack
 from oarlock.core.declare import primitive
 from oarlock.core.op import Autocast, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import smallest
 from oarlock.foundation.dtypes import INT32, INT64, INTEGER, NumpyDType
 from oarlock.foundation.errors import invalid
@@ -58,6 +59,7 @@ def pivot_order(pivots: Tensor, rows: int) -> Tensor:
     """Which row ends up in each place after LAPACK's swaps, whose rows count from 1."""
 
 
+@beside_inputs
 def permutation_matrix(pivots: Tensor, rows: int, dtype: NumpyDType) -> Tensor:
     """The P of `P @ L @ U`."""
     places = count(rows, 0, 1, INT64).unsqueeze(1)

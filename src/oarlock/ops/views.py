@@ -17,6 +17,7 @@ from oarlock.core.patches import Patch
 from oarlock.core.possible_views import note_possible_view
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import (
     Path,
     Step,
@@ -184,6 +185,7 @@ def _selected_strides(shape: Shape, strides: Shape, selection: Selection) -> Sha
     )
 
 
+@beside_inputs
 def embed(grad: Tensor, shape: Shape, path: Path) -> Tensor:
     """Zeros of `shape` with `grad` at the end of `path`: the gradient of any view."""
     if not _may_overlap(path):

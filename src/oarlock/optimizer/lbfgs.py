@@ -202,7 +202,8 @@ class LBFGS(Optimizer):
     load_state_dict = set_state_dict
 
     def _vector(self, saved: Any) -> Tensor:
-        vector, size = to_tensor(saved), sum(math.prod(p.shape) for p in self._parameters())
+        vector = to_tensor(saved, place=self._parameters()[0].place)
+        size = sum(math.prod(p.shape) for p in self._parameters())
         if vector.shape != [size]:
             raise invalid("LBFGS", f"state for {size} elements", f"shape {list(vector.shape)}")
         return vector

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
 from oarlock.core.linking import plain_kernel, wrap_kernels
 from oarlock.core.op import Function, Fusion, Op
@@ -102,6 +103,13 @@ def _note(span: Span) -> None:
         recording.add(span)
 
 
+def settled_clock() -> int:
+    """The time once the GPU has caught up. Otherwise only the launches would be timed."""
+    if devices.gpu_is_started():
+        devices.gpu().drain()
+    return perf_counter_ns()
+
+
 def _timed_loading(probe: Probe) -> Function:
     return _timed_method(probe) if probe.activity is Activity.DATA else probe.method
 
@@ -119,11 +127,12 @@ def _timed_method(probe: Probe) -> Function:
         if activity in PHASES and outer_phase not in (Activity.COMPILING, Activity.DATA):
             thread.phase = activity
         phase, thread.inner = thread.phase, 0
-        start = perf_counter_ns()
+        clock = settled_clock if _recordings else perf_counter_ns
+        start = clock()
         try:
             return method(self, *args, **kwargs)
         finally:
-            duration = perf_counter_ns() - start
+            duration = clock() - start
             times = start, duration, duration - thread.inner
             thread.phase, thread.op, thread.inner = outer_phase, outer_op, earlier + duration
             if activity is Activity.DATA and outer_phase is not Activity.DATA:
@@ -142,11 +151,11 @@ def _timed_kernel(op: Op) -> Function:
         thread = _thread
         outer_op, earlier = thread.op, thread.inner
         thread.op, thread.inner = op.name, 0
-        start = perf_counter_ns()
+        start = settled_clock()
         try:
             results = kernel(*arguments)
         finally:
-            duration = perf_counter_ns() - start
+            duration = settled_clock() - start
             times = start, duration, duration - thread.inner
             thread.op, thread.inner = outer_op, earlier + duration
         work = _work(op, arguments, op.as_tuple(results))
@@ -165,7 +174,7 @@ def _work(op: Op, arguments: tuple[Any, ...], results: tuple[Any, ...]) -> Work:
         op.count_flops(arguments, results),
         read + written,
         0 if op.overwrites else written,
-        " ".join("x".join(map(str, np.shape(x))) or "()" for x in inputs) if with_shapes else "",
+        " ".join("x".join(map(str, x.shape)) or "()" for x in inputs) if with_shapes else "",
         _memory.after(inputs, results) if with_memory else 0,
     )
 
@@ -175,7 +184,7 @@ def _bytes(arrays: Iterable[Any]) -> int:
     return sum(
         x.itemsize * math.prod(n for n, step in zip(x.shape, x.strides, strict=True) if step)
         for x in arrays
-        if isinstance(x, np.ndarray | np.generic) and x.size
+        if (devices.is_array(x) or isinstance(x, np.generic)) and x.size
     )
 
 

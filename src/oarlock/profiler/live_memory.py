@@ -6,9 +6,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from oarlock.backends.cpu.runtime.forking import fork_safe_lock
+from oarlock.backends.devices import is_array
 
 _lock = fork_safe_lock()
 
@@ -24,7 +23,7 @@ class LiveMemory:
         given = {id(_owner(array)) for array in inputs}
         with _lock:
             for owner in map(_owner, results):
-                if isinstance(owner, np.ndarray) and id(owner) not in given:
+                if is_array(owner) and id(owner) not in given:
                     self._watch(owner)
             while self._freed:
                 self._bytes -= self._freed.pop()
@@ -51,6 +50,6 @@ class LiveMemory:
 
 def _owner(array: Any) -> Any:
     """The array that all views of this memory keep alive."""
-    while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
+    while is_array(array) and is_array(array.base):
         array = array.base
     return array

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
+from oarlock.backends import devices
 from oarlock.foundation.errors import invalid, unmet_precondition, unsupported, wrong_type
 from oarlock.foundation.structures import listed
 from oarlock.profiler import instruments
@@ -22,7 +23,7 @@ _RECORDING_STATES = (ProfilerState.RECORD, ProfilerState.RECORD_AND_RETURN)
 
 
 class ProfilerTarget(enum.Enum):
-    """A kind of device. Only the CPU is profiled."""
+    """A kind of device. The ops of the CPU and of the GPU are timed alike, in one table."""
 
     CPU = 0
     GPU = 1
@@ -54,12 +55,14 @@ class Profiler:
             raise unsupported("Profiler", "'emit_nvtx'" if emit_nvtx else "'custom_device_types'")
         if on_trace_ready is not None and not callable(on_trace_ready):
             raise wrong_type("Profiler", "a function for 'on_trace_ready'", repr(on_trace_ready))
+        has_gpu = devices.gpu_is_started()
+        self.targets = {ProfilerTarget.CPU, *[ProfilerTarget.GPU] * has_gpu}
         for target in targets or ():
             if not isinstance(target, ProfilerTarget):
                 raise wrong_type("Profiler", "ProfilerTargets for 'targets'", repr(target))
-            if target is not ProfilerTarget.CPU:
-                warnings.warn(f"Profiler: only the CPU is profiled, not {target}", stacklevel=2)
-        self.targets = {ProfilerTarget.CPU}
+            if target not in self.targets:
+                used = "the CPU and the GPU are" if has_gpu else "the CPU is"
+                warnings.warn(f"Profiler: only {used} profiled, not {target}", stacklevel=2)
         self.scheduler = as_scheduler(scheduler)
         self.on_trace_ready = on_trace_ready or _export_to_default_folder
         self.record_shapes, self.profile_memory = record_shapes, profile_memory

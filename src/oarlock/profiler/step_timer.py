@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from oarlock.profiler import instruments
 
 
@@ -14,7 +12,7 @@ class StepTimer:
 
     def restart(self) -> None:
         """A step begins now."""
-        self._began = time.perf_counter_ns(), instruments.reading_time()
+        self._began = instruments.settled_clock(), instruments.reading_time()
 
     def step(self, samples: int | None) -> None:
         clock, reading = self._began

@@ -19,7 +19,7 @@ from oarlock.profiler.recording import Key, Recording, Total
 
 
 class SortedKeys(enum.Enum):
-    """What orders a summary's rows. Ops run on the CPU, so a GPU key means its CPU twin."""
+    """What orders a summary's rows. An op has one time, so a GPU key means its CPU twin."""
 
     CPUTotal = 0
     CPUAvg = 1

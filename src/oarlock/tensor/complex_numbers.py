@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.ops import arithmetic, comparison, joining, memory, transcendental
@@ -74,6 +75,7 @@ def sgn(x: Tensor, name: str | None = None) -> Tensor:
 
 
 @method
+@beside_inputs
 def isreal(x: Tensor, name: str | None = None) -> Tensor:
     """Which elements have no imaginary part."""
     if dtype_of("isreal", x) in dtypes.COMPLEX:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import failed_assertion, invalid, wrong_type
 from oarlock.ops import gather, matmul, memory, reduction, views
@@ -187,6 +188,7 @@ def _parse(equation: str, ranks: tuple[int, ...]) -> tuple[list[str], str]:
     return inputs, output
 
 
+@beside_inputs
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """A sum of products in Einstein's notation, such as `"bij,bjk->bik"`.
 

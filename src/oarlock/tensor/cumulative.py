@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from oarlock.core.mutation import apply_in_place
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
@@ -196,6 +197,7 @@ def cumulative_trapezoid(
 
 
 @method
+@beside_inputs
 def vander(
     x: Tensor, n: int | None = None, increasing: bool = False, name: str | None = None
 ) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -70,6 +71,7 @@ def cdist(
     return (x.unsqueeze(-2) - y.unsqueeze(-3)).norm(p, -1)
 
 
+@beside_inputs
 def pdist(x: Tensor, p: float = 2.0, name: str | None = None) -> Tensor:
     """The `p`-norm distance from each row of a matrix to each later one, as a vector."""
     shape = shape_of("pdist", x)

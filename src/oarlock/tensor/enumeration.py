@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative
 from oarlock.foundation.dtypes import DTypeLike
@@ -84,6 +85,7 @@ def triu_indices(
 
 
 @method
+@beside_inputs
 def combinations(
     x: Tensor, r: int = 2, with_replacement: bool = False, name: str | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest, smallest
 from oarlock.foundation.errors import invalid
@@ -35,6 +36,7 @@ _one_axis = accepts_aliases(input="x", dim="axis")
 _several_axes = accepts_aliases(input="x", dim="axes")
 
 
+@beside_inputs
 def _resized(x: Tensor, sizes: _Sizes, axes: _Axes) -> Tensor:
     """`x` cut, or filled with zeros, at the end of each axis."""
     for size, axis in zip(sizes or (), axes, strict=False):

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import if_equal, is_negative, largest, same
 from oarlock.foundation.errors import invalid, unmet_precondition, wrong_type
@@ -134,6 +135,7 @@ def masked_select(
     return delivered(op, x[mask], out)
 
 
+@beside_inputs
 def indices_along(op: str, x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> list[Tensor]:
     """Index tensors that use `indices` along `axis`, and stay in place along the other axes."""
     axis, _ = axis_and_size(op, x, axis)
@@ -187,6 +189,7 @@ def take(x: Tensor, index: Tensor, mode: str = "raise", name: str | None = None)
 
 
 @method
+@beside_inputs
 def multiplex(inputs: Sequence[Tensor], index: Tensor, name: str | None = None) -> Tensor:
     """Row `i` of `inputs[index[i]]`, for each `i`."""
     shapes = [shape_of("multiplex", x) for x in inputs]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import detach
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, FLOATING, INT64, default_float
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -67,6 +68,7 @@ def _flat_weights(op: str, weights: Tensor | None, shape: Sequence[int]) -> Tens
 
 
 @method
+@beside_inputs
 def histogram(
     input: Tensor,
     bins: int = 100,
@@ -94,6 +96,7 @@ def histogram(
 
 
 @method
+@beside_inputs
 def histogram_bin_edges(
     input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0, name: str | None = None
 ) -> Tensor:
@@ -125,6 +128,7 @@ def _grid(points: Tensor, bins: Any, ranges: Sequence[float] | None) -> list[Ten
 
 
 @method
+@beside_inputs
 def histogramdd(
     x: Tensor,
     bins: int | list[int] | tuple[Tensor, ...] = 10,

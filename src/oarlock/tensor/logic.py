@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock.core.mutation import apply_in_place
 from oarlock.core.tensor import Operand, Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import BOOL, FLOAT64
 from oarlock.foundation.errors import invalid
@@ -153,6 +154,7 @@ def allclose(
 
 
 @method
+@beside_inputs
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     """Whether `x` and `y` have the same shape and elements, as a 0-d tensor."""
     if shape_of("equal_all", x) != shape_of("equal_all", y):
@@ -188,6 +190,7 @@ def where_(
 
 
 @method
+@beside_inputs
 def masked_fill(x: Tensor, mask: Tensor, value: Number, name: str | None = None) -> Tensor:
     """`x` with `value` where `mask` is not zero."""
     dtype = dtype_of("masked_fill", x)

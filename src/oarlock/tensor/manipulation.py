@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from oarlock.core.autocast import current_policy
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.errors import invalid
@@ -197,6 +198,7 @@ def repeat(input: Tensor, repeats: Ints) -> Tensor:
 
 
 @method
+@beside_inputs
 def repeat_interleave(
     x: Tensor,
     repeats: Int,

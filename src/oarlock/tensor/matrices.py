@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import Step
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid, out_of_range, unmet_precondition, unsupported
@@ -83,12 +84,14 @@ def matmul(
 
 
 @method
+@beside_inputs
 def __matmul__(self: Tensor, other: Any) -> Tensor:
     other = to_tensor(other) if isinstance(other, np.ndarray) else other
     return matmul(self, other) if isinstance(other, Tensor) else NotImplemented
 
 
 @method
+@beside_inputs
 def __rmatmul__(self: Tensor, other: Any) -> Tensor:
     other = to_tensor(other) if isinstance(other, np.ndarray) else other
     return matmul(other, self) if isinstance(other, Tensor) else NotImplemented
@@ -167,6 +170,7 @@ def baddbmm(
     return _weighted_sum("baddbmm", rows, bmm(x, y), beta, alpha)
 
 
+@beside_inputs
 def _weighted_sum(op: str, addend: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
     require_broadcasts_to(op, "an input", shape_of(op, addend), product._data.shape)
     if beta == 0:  # As in BLAS, its values do not count, even if they are NaN.
@@ -251,6 +255,7 @@ def trace(
 
 
 @method
+@beside_inputs
 def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
     """A matrix with the vector `x` on a diagonal, or a copy of a diagonal of the matrix `x`."""
     shape, offset = shape_of("diag", x), integer("diag", "the offset", offset)
@@ -275,6 +280,7 @@ def fill_diagonal_(
     return x
 
 
+@beside_inputs
 def _diagonal_numbers(op: str, x: Tensor) -> Tensor:
     """For each place in the last two axes, how far above the main diagonal it is."""
     shape = shape_of(op, x)

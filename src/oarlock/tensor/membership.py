@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import invalid, wrong_type
@@ -84,6 +85,7 @@ def _slabs(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int, Tensor]:
     return x, axis, views.reshaped(moveaxis(x.detach(), axis, 0), (length, width))
 
 
+@beside_inputs
 def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Of the runs of equal rows: where each starts, which each row is in, and their lengths."""
     length = rows.shape[0]
@@ -100,6 +102,7 @@ def _with_extras(values: Tensor, dtype: dtypes.NumpyDType, *extras: tuple[bool, 
 
 
 @method
+@beside_inputs
 def unique(
     x: Tensor,
     return_index: bool = False,

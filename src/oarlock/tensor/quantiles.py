@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
@@ -40,6 +41,7 @@ _ROUNDINGS = {"lower": rounding.floor, "higher": rounding.ceil, "nearest": round
 _INTERPOLATIONS = ("linear", "midpoint", *_ROUNDINGS)
 
 
+@beside_inputs
 def _rows(op: str, x: Tensor, axis: Ints | None, keepdim: bool) -> tuple[Tensor, Shape]:
     """A row of elements for each result, and the shape of the results. No row is empty."""
     axes = axes_of(op, axis, len(shape_of(op, x)))
@@ -149,6 +151,7 @@ def _fractions(op: str, q: Any) -> Tensor:
     return memory.listed(values, (len(values),), dtypes.FLOAT64)
 
 
+@beside_inputs
 def _quantile(
     op: str, x: Tensor, q: Any, axis: Ints | None, keepdim: bool, interpolation: str
 ) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import detach
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
@@ -226,6 +227,7 @@ def reduce_as(x: Tensor, target: Tensor, name: str | None = None) -> Tensor:
     return reshaped(ops.sum(as_dtype(x, _total_dtype("reduce_as", x)), axes, True), wanted)
 
 
+@beside_inputs
 def _variance(op: str, x: Tensor, axis: Ints | None, keepdim: bool, correction: float) -> Tensor:
     axes = _axes(op, x, axis)
     require_dtype(op, "a tensor", x._data, dtypes.FLOATING)

@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock.core import mutation
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import Step
 from oarlock.foundation.dims import if_negative, is_negative
 from oarlock.foundation.errors import failed_assertion, invalid, out_of_range, unmet_precondition
@@ -148,6 +149,7 @@ def diagflat(x: Tensor, offset: int = 0, name: str | None = None) -> Tensor:
 
 
 @method
+@beside_inputs
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Matrices over the axes `dim1` and `dim2`, with the last axis of `input` on a diagonal."""
     op, x = "diag_embed", input if isinstance(input, Tensor) else assign(input)
@@ -163,6 +165,7 @@ def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
 
 
 @method
+@beside_inputs
 def block_diag(inputs: Sequence[Tensor], name: str | None = None) -> Tensor:
     """A matrix with the inputs along its diagonal. A vector counts as a row."""
     shapes = [(1, 1, *shape_of("block_diag", x))[-max(x.ndim, 2) :] for x in inputs]

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative
 from oarlock.foundation.errors import invalid, unsupported
@@ -82,6 +83,7 @@ def _fill(x: Tensor, draws: Tensor) -> Tensor:
     return x.copy_(as_dtype(draws, x._data.dtype))
 
 
+@beside_inputs
 def _unit_draws(op: str, x: Tensor) -> Tensor:
     """A number in (0, 1] for each element. In float32 there would be too few for the tails."""
     shape = shape_of(op, x)
@@ -96,6 +98,7 @@ def _parameter(value: Number) -> Tensor:
 
 
 @method
+@beside_inputs
 def bernoulli_(x: Tensor, p: Number = 0.5, name: str | None = None) -> Tensor:
     """Fill `x` with ones, each with probability `p`, and otherwise zeros.
 
@@ -120,6 +123,7 @@ def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor
 
 
 @method
+@beside_inputs
 def cauchy_(x: Tensor, loc: Number = 0, scale: Number = 1, name: str | None = None) -> Tensor:
     """Fill `x` from the Cauchy distribution."""
     angles = (_unit_draws("cauchy_", x) - 0.5) * math.pi
@@ -127,12 +131,14 @@ def cauchy_(x: Tensor, loc: Number = 0, scale: Number = 1, name: str | None = No
 
 
 @method
+@beside_inputs
 def geometric_(x: Tensor, probs: Number, name: str | None = None) -> Tensor:
     """Fill `x` with real numbers whose floors count the failures before a success."""
     return _fill(x, _unit_draws("geometric_", x).log() / (-_parameter(probs)).log1p())
 
 
 @method
+@beside_inputs
 def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: None = None) -> Tensor:
     """Fill `x` with integers in [from_, to), in [0, from_), or as high as its dtype counts."""
     dtype = dtype_of("random_", x)
@@ -146,6 +152,7 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: None
 
 
 @method
+@beside_inputs
 def top_p_sampling(
     x: Tensor,
     ps: Tensor,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import same
 from oarlock.foundation.errors import failed_assertion, invalid, unmet_precondition, wrong_type
@@ -56,6 +57,7 @@ _REDUCTIONS = ("assign", "add", "mul", "multiply", "mean", "amax", "amin")
 
 
 @method
+@beside_inputs
 def put_along_axis(
     arr: Tensor,
     indices: Tensor,
@@ -146,6 +148,7 @@ def _scatter_along(
 
 @method
 @or_with_dim_first(_scatter_along)
+@beside_inputs
 def scatter(
     x: Tensor,
     index: Tensor,
@@ -179,6 +182,7 @@ def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor, name: str | None =
 
 
 @method
+@beside_inputs
 def scatter_nd(index: Tensor, updates: Tensor, shape: Ints, name: str | None = None) -> Tensor:
     """`scatter_nd_add` into zeros of `shape`."""
     zeros = memory.zeros(integers("scatter_nd", "a size", shape), dtype_of("scatter_nd", updates))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative
 from oarlock.foundation.dtypes import DTypeLike, NumpyDType
@@ -88,6 +89,7 @@ def argmin(
 
 
 @method
+@beside_inputs
 def argsort(
     x: Tensor,
     axis: int = -1,
@@ -172,6 +174,7 @@ def kthvalue(
 
 
 @method
+@beside_inputs
 def mode(
     x: Tensor, axis: int = -1, keepdim: bool = False, name: str | None = None
 ) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, same
 from oarlock.foundation.dtypes import DTypeLike
@@ -54,6 +55,7 @@ __all__ = [
 ]
 
 
+@beside_inputs
 def shape(input: Tensor) -> Tensor:
     """The size of each axis, as an int64 tensor."""
     sizes = tuple(shape_of("shape", input))
@@ -61,12 +63,14 @@ def shape(input: Tensor) -> Tensor:
 
 
 @method
+@beside_inputs
 def numel(x: Tensor, name: str | None = None) -> Tensor:
     """The number of elements, as a 0-d tensor."""
     return memory.full((), math.prod(shape_of("numel", x)), dtypes.INT64)
 
 
 @method
+@beside_inputs
 def rank(input: Tensor) -> Tensor:
     """The number of axes, as a 0-d tensor."""
     return memory.full((), len(shape_of("rank", input)), dtypes.INT32)

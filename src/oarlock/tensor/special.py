@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import failed_assertion
 from oarlock.ops import arithmetic, comparison, memory, reduction, transcendental
@@ -58,6 +59,7 @@ def polygamma(x: Tensor, n: int, name: str | None = None) -> Tensor:
 
 
 @method
+@beside_inputs
 def multigammaln(x: Tensor, p: int, name: str | None = None) -> Tensor:
     """The logarithm of the gamma function of dimension `p` at each element."""
     x, p = as_inexact("multigammaln", x), integer("multigammaln", "p", p)

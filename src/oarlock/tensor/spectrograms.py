@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import NumpyDType
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -65,11 +66,13 @@ def _hop(op: str, n_fft: int, hop_length: int | None) -> int:
     return hop
 
 
+@beside_inputs
 def _zero_padded(x: Tensor, before: int, after: int) -> Tensor:
     first, last = (memory.zeros((*x.shape[:-1], size), x._data.dtype) for size in (before, after))
     return joining.concat([first, x, last], x.ndim - 1)
 
 
+@beside_inputs
 def _window(
     op: str, window: Tensor | None, win_length: int | None, n_fft: int, dtype: NumpyDType
 ) -> Tensor:

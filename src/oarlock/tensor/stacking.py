@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dims import Shape, is_negative
 from oarlock.foundation.errors import invalid
 from oarlock.ops import views
@@ -78,12 +79,14 @@ def atleast_3d(*inputs: Any, name: str | None = None) -> Any:
     return _each(_planes, inputs)
 
 
+@beside_inputs
 def hstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The tensors joined along their second axis, or vectors end to end."""
     parts = _vectors(x)
     return concat(parts, 0 if parts and parts[0].ndim == 1 else 1)
 
 
+@beside_inputs
 def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The tensors joined along their first axis, with vectors as rows."""
     return concat(_rows(x), 0)
@@ -92,11 +95,13 @@ def vstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
 row_stack = vstack
 
 
+@beside_inputs
 def dstack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The tensors joined along their third axis, after `atleast_3d`."""
     return concat(_planes(x), 2)
 
 
+@beside_inputs
 def column_stack(x: Sequence[Tensor], name: str | None = None) -> Tensor:
     """The tensors joined along their second axis, with vectors as columns."""
     return concat(_padded(x, 2, lambda shape: (*shape, 1, 1)[:2]), 1)

@@ -13,6 +13,7 @@ import numpy as np
 from oarlock.core.known_values import require_eager
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, wrap
+from oarlock.core.transfer import beside_inputs
 from oarlock.core.views import (
     Alias,
     alias_of,
@@ -113,6 +114,7 @@ def reinterpreted(x: Tensor, dtype: NumpyDType) -> Tensor:
 
 
 @method
+@beside_inputs
 def set_(
     x: Tensor,
     source: Tensor | None = None,
@@ -146,6 +148,7 @@ def _is_shared_buffer_with(self: Tensor, other: Tensor, /) -> bool:
 
 
 @method
+@beside_inputs
 def resize_(x: Tensor, shape: Ints, fill_zero: bool = False, name: str | None = None) -> Tensor:
     """Give `x` any shape, keeping its leading elements. New ones are always zero."""
     sizes, flat = integers("resize_", "a size", shape), detach(x).flatten()

@@ -1,5 +1,6 @@
 """A simulated GPU under the real CuPy. `tests/gpu/README.md` says what it checks."""
 
+import ctypes
 import importlib
 import importlib.machinery
 import os
@@ -37,6 +38,8 @@ def enable():
         raise RuntimeError("the GPU simulator must be enabled before CuPy is imported")
     _is_enabled = True
     sys.meta_path.insert(0, _OnFirstImport())
+    # Oarlock looks for the driver before it imports CuPy.
+    ctypes.cdll.LoadLibrary = lambda name: ctypes.CDLL(None if name == "libcuda.so.1" else name)
     startup, inherited = str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH", "")
     if startup not in inherited.split(os.pathsep):
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, inherited]))

@@ -46,6 +46,7 @@ class Gpu:
     pinned_empty = staticmethod(staging.empty)
     is_pinned = staticmethod(staging.is_pinned)
     from_dlpack = staticmethod(memory.from_dlpack)
+    drain = staticmethod(session.drain)
     stream = staticmethod(session.stream)
     event = staticmethod(session.event)
     milliseconds_between = staticmethod(session.milliseconds_between)

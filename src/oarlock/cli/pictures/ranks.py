@@ -15,7 +15,7 @@ def gathered(item: _Item) -> list[_Item]:
     """Every rank's `item`, in order of rank."""
     if job.size() == 1:
         return [item]
-    distributed.init_parallel_env()
+    distributed.get_group()
     items: list[_Item] = []
     distributed.all_gather_object(items, item)
     return items

@@ -10,6 +10,7 @@ from typing import Any
 from oarlock.backends.cpu.runtime.target import current_target
 from oarlock.backends.cpu.runtime.threads import thread_count
 from oarlock.cli import extras, launch, models, run_directory
+from oarlock.cli.device import use_device
 from oarlock.cli.errors import CommandError
 from oarlock.cli.pictures import catalogue, pretrained, ranks, sitting
 from oarlock.cli.pictures import state as state_file
@@ -27,7 +28,9 @@ _DEFAULT_DIRECTORY = Path("runs/pictures")
 _MOST_WORKERS = 8
 
 
-def main(out: Path | None, resume: bool, workers: int | None, given: dict[str, Any]) -> None:
+def main(
+    out: Path | None, resume: bool, workers: int | None, given: dict[str, Any], device: str = "cpu"
+) -> None:
     """Train on pictures. `given` holds the settings that the command line names."""
     if job.size() > 1:
         given = {**given, "ranks": job.size()}
@@ -55,10 +58,13 @@ def main(out: Path | None, resume: bool, workers: int | None, given: dict[str, A
     if settings.ranks > job.size():
         if state is None and settings.pretrained:
             pretrained.fetch(settings.pretrained, settings.model)  # Once, and not on each rank.
-        flags = as_flags({"out": out, "resume": resume, "workers": workers, **given})
+        flags = as_flags(
+            {"out": out, "resume": resume, "workers": workers, "device": device, **given}
+        )
         launch.main(["-m", "oarlock", "train", *flags], settings.ranks, labels_first_rank=False)
         return
 
+    use_device(device)
     with contextlib.ExitStack() as stack:
         directory = out or _DEFAULT_DIRECTORY
         if job.rank() == 0:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from oarlock.distributed.launching.output import Output
-from oarlock.distributed.launching.plan import Plan
+from oarlock.distributed.launching.plan import Plan, parse_gpus
 from oarlock.distributed.launching.supervisor import Supervisor
 
 __all__ = ["launch"]
@@ -22,7 +22,8 @@ def launch() -> None:
         description="Runs a program on several ranks. For several hosts, use `oarlock launch`.",
         allow_abbrev=False,
     )
-    parser.add_argument("--nproc_per_node", type=int, default=1, metavar="N", help="ranks to start")
+    parser.add_argument("--nproc_per_node", type=int, metavar="N", help="ranks to start")
+    parser.add_argument("--gpus", "--devices", metavar="0,1", help="a GPU for each rank")
     parser.add_argument("--log_dir", type=Path, help="also keep each rank's output there")
     parser.add_argument("--nnodes", choices=["1"], help="this launcher serves one host")
     parser.add_argument("--run_mode", choices=["collective"])
@@ -31,17 +32,19 @@ def launch() -> None:
     options, unknown = parser.parse_known_args()
     if unknown:
         parser.error(
-            f"{unknown[0]} is not supported. Ranks run on the CPU: give their number as "
-            "--nproc_per_node, or use `oarlock launch --hosts`"
+            f"{unknown[0]} is not supported. Give the ranks' number as --nproc_per_node or "
+            "their GPUs as --gpus, or use `oarlock launch --hosts`"
         )
-    if options.nproc_per_node < 1:
+    if options.nproc_per_node is not None and options.nproc_per_node < 1:
         parser.error(f"--nproc_per_node needs 1 or more, got {options.nproc_per_node}")
     # Taken from the command line itself, since argparse drops a `--`.
     program = sys.argv[sys.argv.index(options.script, -len(options.arguments) - 2) :]
     command = [sys.executable, *program] if options.script.endswith(".py") else program
     try:
         output = Output(options.log_dir, labels_first_rank=True)
-        failure = Supervisor(Plan(command, options.nproc_per_node), output).run()
+        gpus = parse_gpus("--gpus", options.gpus)
+        plan = Plan(command, options.nproc_per_node or len(gpus) or 1, gpus=gpus)
+        failure = Supervisor(plan, output).run()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except (ImportError, OSError, RuntimeError, ValueError) as error:

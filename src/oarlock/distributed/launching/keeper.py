@@ -71,6 +71,9 @@ class Keeper:
             "PADDLE_LOCAL_SIZE": str(self.local_size),
             "OARLOCK_KEEPER": str(os.getpid()),
         }
+        variables.pop("FLAGS_selected_gpus", None)
+        if gpus := self.plan["gpus"]:
+            variables["FLAGS_selected_gpus"] = str(gpus[self.local_rank % len(gpus)])
         if not variables.get("OMP_NUM_THREADS"):
             variables["OMP_NUM_THREADS"] = str(self.share_of_cores())
         return subprocess.Popen(

@@ -34,6 +34,8 @@ class Plan:
     remote_shell: str | None = None
     timeout: float = field(default_factory=job.timeout)
     variables: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    # The GPUs that each host's ranks take in turn.
+    gpus: Sequence[int] = ()
 
     def launcher(self) -> tuple[list[str], bool]:
         """The words before the keeper's, and whether keepers inherit this process's descriptors."""
@@ -66,10 +68,19 @@ class Plan:
             "variables": variables | {job.TIMEOUT_VARIABLE: str(self.timeout)},
             "slots": list(self.hosts.values()) or [self.ranks],
             "most_cores": None if self.hosts else usable_cores(),
+            "gpus": list(self.gpus),
             "descriptor": descriptor,
         }
         encoded = base64.urlsafe_b64encode(json.dumps(settings).encode()).decode()
         return [sys.executable, "-I", "-S", str(_KEEPER), encoded]
+
+
+def parse_gpus(op: str, text: object) -> list[int]:
+    """The numbers in a list such as "0,1". None is no list."""
+    words = [] if text is None else [word.strip() for word in str(text).split(",")]
+    if not all(word.isdecimal() for word in words):
+        raise invalid(op, "GPUs' numbers with commas between, such as 0,1", repr(text))
+    return list(map(int, words))
 
 
 def _is_open_mpi(mpiexec: str) -> bool:

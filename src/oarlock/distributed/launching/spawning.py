@@ -9,14 +9,14 @@ import queue
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from oarlock.backends.cpu.runtime.threads import usable_cores
 from oarlock.distributed.groups import require_backend
 from oarlock.distributed.launching.output import Output
-from oarlock.distributed.launching.plan import Plan
+from oarlock.distributed.launching.plan import Plan, parse_gpus
 from oarlock.distributed.launching.supervisor import Supervisor
 from oarlock.foundation import job
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
@@ -36,7 +36,7 @@ def spawn(
     daemon: bool = False,
     **options: Any,
 ) -> SpawnedJob:
-    """Call `func(*args)` on `nprocs` new ranks: by default, one for each core.
+    """Call `func(*args)` on `nprocs` new ranks: by default, one for each of `gpus`, or core.
 
     Both are pickled, so each rank imports the main module again. With `daemon`, a job that has not
     been joined ends with this process.
@@ -44,17 +44,19 @@ def spawn(
     require_backend("spawn", options.pop("backend", None))
     if options.pop("start_method", "spawn") not in ("spawn", None):
         raise unsupported("spawn", "a start_method other than 'spawn'")
+    gpus = parse_gpus("spawn", options.pop("gpus", None))
     for name, value in options.items():
         if value is not None:
             raise unsupported("spawn", f"the option {name!r}")
-    ranks = usable_cores() if (ranks := integer("spawn", "nprocs", nprocs)) == -1 else ranks
+    if (ranks := integer("spawn", "nprocs", nprocs)) == -1:
+        ranks = len(gpus) or usable_cores()
     if ranks < 1:
         raise invalid("spawn", "nprocs of 1 or more, or -1", nprocs)
     try:
         call = pickle.dumps((func, tuple(args)))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise wrong_type("spawn", "a top-level function and arguments to pickle", error) from None
-    spawned = SpawnedJob(call, ranks)
+    spawned = SpawnedJob(call, ranks, gpus)
     if join:
         spawned.supervise()
         spawned.join()
@@ -66,7 +68,7 @@ def spawn(
 class SpawnedJob:
     """What `spawn` returns. After `join`, `return_queues[rank].get()` is that rank's result."""
 
-    def __init__(self, call: bytes, ranks: int) -> None:
+    def __init__(self, call: bytes, ranks: int, gpus: Sequence[int] = ()) -> None:
         from multiprocessing.spawn import get_preparation_data
 
         self.return_queues: list[queue.SimpleQueue[Any]] = [
@@ -81,7 +83,7 @@ class SpawnedJob:
         Path(self._folder.name, "call").write_bytes(pickle.dumps((preparation, call)))
         self._output = Output(None, labels_first_rank=True)
         command = [sys.executable, "-c", _ENTRY, self._folder.name, *preparation["sys_path"]]
-        self._supervisor = Supervisor(Plan(command, ranks), self._output)
+        self._supervisor = Supervisor(Plan(command, ranks, gpus=gpus), self._output)
 
     def supervise(self) -> None:
         try:

@@ -6,6 +6,7 @@ import math
 
 from oarlock.core.mutation import apply_in_place
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -109,6 +110,7 @@ def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None
     return ops.prelu(x, reshaped(weight, (*slopes, *(1,) * (len(shape) - axis - 1))))
 
 
+@beside_inputs
 def rrelu(
     x: Tensor,
     lower: float = 1 / 8,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import failed_assertion, invalid, unsupported
 from oarlock.nn.attending import Attention, attend, positions
@@ -55,6 +56,7 @@ def scaled_dot_product_attention(
     return values if is_batched else values.squeeze(0)
 
 
+@beside_inputs
 def sparse_attention(
     query: Tensor,
     key: Tensor,

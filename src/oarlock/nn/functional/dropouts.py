@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from oarlock.core.mutation import apply_in_place
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.errors import invalid, unmet_precondition
@@ -27,6 +28,7 @@ __all__ = [
 
 
 @accepts_aliases(input="x")
+@beside_inputs
 def dropout(
     x: Tensor,
     p: float | Tensor = 0.5,
@@ -133,6 +135,7 @@ def feature_alpha_dropout(
     return _alpha_dropout(op, x, p, (0, 1), training)
 
 
+@beside_inputs
 def _alpha_dropout(
     op: str, x: Tensor, p: float, axes: Sequence[int] | None, training: bool
 ) -> Tensor:

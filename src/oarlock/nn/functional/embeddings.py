@@ -6,6 +6,7 @@ from oarlock.core.mode import recording_as
 from oarlock.core.mutation import update_in_place
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.ops import embedding as ops
@@ -22,6 +23,7 @@ _NORM_SLACK = 1e-7
 
 
 @accepts_aliases(input="x")
+@beside_inputs
 def embedding(
     x: Tensor,
     weight: Tensor,

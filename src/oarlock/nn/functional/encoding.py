@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.dtypes import DTypeLike
@@ -30,6 +31,7 @@ __all__ = ["label_smooth", "one_hot", "sequence_mask"]
 
 
 @accepts_aliases(input="x")
+@beside_inputs
 def one_hot(x: Tensor, num_classes: int | Tensor = -1, name: str | None = None) -> Tensor:
     """A float32 tensor with one more axis, holding a one at each class number and zeros elsewhere.
 
@@ -65,6 +67,7 @@ def label_smooth(
     return label * (1 - epsilon) + reshaped(stop_gradient(prior_dist), (classes,)) * epsilon
 
 
+@beside_inputs
 def sequence_mask(
     x: Tensor,
     maxlen: int | Tensor | None = None,

@@ -7,6 +7,7 @@ lie end to end, and `cu_seqlens` holds where each starts, and then where the las
 from __future__ import annotations
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import same
 from oarlock.foundation.errors import invalid, unsupported
@@ -165,6 +166,7 @@ def flash_attention_v3_varlen(
     return attend_packed(op, queries, keys, value, window, scale=softmax_scale), None
 
 
+@beside_inputs
 def flashmask_attention(
     query: Tensor,
     key: Tensor,

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.nn import geometry, pools
@@ -51,6 +52,7 @@ def fractional_max_pool3d(
     return both if return_mask else both[0]
 
 
+@beside_inputs
 def _pooled(
     op: str, rank: int, x: Tensor, output_size: Any, kernel_size: Any, random_u: float | None
 ) -> tuple[Tensor, Tensor]:

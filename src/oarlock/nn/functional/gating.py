@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.ops import reduction
@@ -74,6 +75,7 @@ def maxout(x: Tensor, groups: int, axis: int = 1, name: str | None = None) -> Te
     return take_labelled(grouped, arg_extreme(grouped, axis + 1, True), axis + 1, None, "maxout")
 
 
+@beside_inputs
 def gumbel_softmax(
     x: Tensor, temperature: float = 1.0, hard: bool = False, axis: int = -1, name: str | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest
 from oarlock.foundation.errors import invalid, unsupported
@@ -75,6 +76,7 @@ def hsigmoid_loss(
     return -where(is_on_path, turns, 0).sum(1, keepdim=True)
 
 
+@beside_inputs
 def _paths_in_a_heap(op: str, label: Tensor, classes: int) -> tuple[Tensor, Tensor]:
     """Leaf first. Counting from 1, node `n` has children `2n` and `2n + 1`; leaves come last."""
     depth = (classes - 1).bit_length()
@@ -90,6 +92,7 @@ def _class_numbers(op: str, label: Tensor, classes: int) -> Tensor:
     return label
 
 
+@beside_inputs
 def adaptive_log_softmax_with_loss(
     input: Tensor,
     label: Tensor,
@@ -154,6 +157,7 @@ def margin_cross_entropy(
     return (loss, as_dtype(softmax(scores, axis), dtype)) if return_softmax else loss
 
 
+@beside_inputs
 def class_center_sample(
     label: Tensor, num_classes: int, num_samples: int, group: object = None
 ) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.nn.attending import positions
@@ -168,6 +169,7 @@ def npair_loss(anchor: Tensor, positive: Tensor, labels: Tensor, l2_reg: float =
     return cross_entropy(matmul(anchor, positive, False, True), target, soft_label=True) + penalty
 
 
+@beside_inputs
 def multi_margin_loss(
     input: Tensor,
     label: Tensor,
@@ -191,6 +193,7 @@ def multi_margin_loss(
     return reduced((terms if factors is None else terms * factors).mean(1), reduction)
 
 
+@beside_inputs
 def multi_label_margin_loss(
     input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
 ) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest
 from oarlock.foundation.errors import invalid, wrong_type
@@ -27,6 +28,7 @@ _MODES = ("bilinear", "nearest")
 _PADDING_MODES = ("zeros", "border", "reflection")
 
 
+@beside_inputs
 def affine_grid(
     theta: Tensor, out_shape: Ints, align_corners: bool = True, name: str | None = None
 ) -> Tensor:
@@ -60,6 +62,7 @@ def affine_grid(
 
 
 @accepts_aliases(input="x")
+@beside_inputs
 def grid_sample(
     x: Tensor,
     grid: Tensor,

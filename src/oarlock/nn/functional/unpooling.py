@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.nn import geometry
@@ -101,6 +102,7 @@ def _unpooled_size(
     return chosen
 
 
+@beside_inputs
 def _scattered(op: str, x: Tensor, indices: Tensor, size: Extent) -> Tensor:
     shape = x._data.shape
     if differ(op, given := shape_of(op, indices), shape):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import DTypeLike
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -115,6 +116,7 @@ class MultiHeadAttention(Layer):
         """The projected keys and values, as [batch, heads, length, depth]."""
         return self._split_heads(self.k_proj(key)), self._split_heads(self.v_proj(value))
 
+    @beside_inputs
     def gen_cache(
         self, key: Tensor, value: Tensor | None = None, type: Any = Cache
     ) -> Cache | StaticCache:

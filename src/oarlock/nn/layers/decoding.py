@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.foundation.structures import flatten, map_structure
@@ -30,6 +31,7 @@ _RULED_OUT = -1e9
 class Decoder:
     """What `dynamic_decode` runs. Inputs, outputs and states may be nests of tensors."""
 
+    @beside_inputs
     def initialize(self, inits: Any) -> tuple[Any, Any, Tensor]:
         """The first inputs, the first states, and which sequences are finished."""
         raise NotImplementedError
@@ -92,6 +94,7 @@ class BeamSearchDecoder(Decoder):
         """`x` with each row repeated for every beam, as the cell's other inputs need."""
         return _per_beam(x, beam_size).flatten(0, 1)
 
+    @beside_inputs
     def initialize(self, initial_cell_states: Any) -> tuple[Any, StateWrapper, Tensor]:
         shape = shape_of("BeamSearchDecoder", flatten(initial_cell_states)[0])[0], self.beam_size
         # The beams start out alike, so only one may count.
@@ -122,6 +125,7 @@ class BeamSearchDecoder(Decoder):
 
     # Subclasses written for Paddle call the next four by these names.
 
+    @beside_inputs
     def _beam_search_step(
         self, time: Tensor, logits: Tensor, next_cell_states: Any, beam_state: StateWrapper
     ) -> tuple[OutputWrapper, StateWrapper]:
@@ -172,6 +176,7 @@ class _Progress(NamedTuple):
     lengths: Tensor
 
 
+@beside_inputs
 def dynamic_decode(
     decoder: Decoder,
     inits: Any = None,

@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock.backends.shared.cells import GATE_COUNTS, CellKind
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim
 from oarlock.foundation.errors import invalid
@@ -24,6 +25,7 @@ __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 class RNNCellBase(Layer):
     """The base of cells. A cell's `forward(inputs, states)` returns its outputs and new states."""
 
+    @beside_inputs
     def get_initial_states(
         self,
         batch_ref: Any,
@@ -136,6 +138,7 @@ class FusibleCell(RNNCellBase):
     def _recurrent_weights(self) -> tuple[Tensor, Tensor | None, Tensor | None]:
         return self.weight_hh, self.bias_hh, self.weight_ho if self.proj_size else None
 
+    @beside_inputs
     def _unpacked(self, states: Any, inputs: Tensor, batch_axis: int) -> tuple[Tensor, Any]:
         op = type(self).__name__
         if states is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes, job
 from oarlock.foundation.dims import largest
 from oarlock.foundation.errors import wrong_type
@@ -71,6 +72,7 @@ class SyncBatchNorm(_BatchNormBase):
         return converted
 
 
+@beside_inputs
 def _normalize_together(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, axis: int, epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:

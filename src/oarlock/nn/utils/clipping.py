@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from oarlock.core.mode import recording_as
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.errors import invalid
 from oarlock.ops.memory import cast, full
@@ -17,6 +18,7 @@ from oarlock.tensor.manipulation import stack
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
 
+@beside_inputs
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
     max_norm: float,

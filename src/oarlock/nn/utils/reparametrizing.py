@@ -86,7 +86,8 @@ def spectral_norm(
     setattr(layer, name, weight.clone())
     rows = weight.shape[hook.axis]
     for suffix, size in (("u", rows), ("v", weight.size // rows)):
-        layer.register_buffer(f"{name}_{suffix}", hook.unit(randn([size], weight.dtype)))
+        start = randn([size], weight.dtype, device=weight.place)
+        layer.register_buffer(f"{name}_{suffix}", hook.unit(start))
     layer.register_forward_pre_hook(hook)
     return layer
 

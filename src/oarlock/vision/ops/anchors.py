@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import failed_assertion, invalid, wrong_type
 from oarlock.tensor import arange, concat, full, stack
 from oarlock.tensor.arguments import as_dtype, shape_of, widened
@@ -16,6 +17,7 @@ __all__ = ["box_coder", "prior_box"]
 _IMAGES = ("images", "channels", "height", "width")
 
 
+@beside_inputs
 def _tiled(
     features: Tensor, steps: Sequence[float], first: Sequence[float], sizes: Sequence[object]
 ) -> Tensor:
@@ -43,6 +45,7 @@ def _require_positive(op: str, what: str, values: list[float]) -> None:
         raise invalid(op, f"positive {what}", values)
 
 
+@beside_inputs
 def prior_box(
     input: Tensor,
     image: Tensor,

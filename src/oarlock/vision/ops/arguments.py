@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.errors import invalid
@@ -46,5 +47,6 @@ def reals(op: str, what: str, values: Any, count: int | None = None) -> list[flo
     return [real(op, what, value) for value in values]
 
 
+@beside_inputs
 def constant_like(x: Tensor, values: Any) -> Tensor:
     return to_tensor(np.asarray(values, x._data.dtype), x.dtype)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import failed_assertion, invalid
 from oarlock.nn import geometry
 from oarlock.nn.geometry import Pair, PairLike
@@ -95,6 +96,7 @@ def roi_align(
     return links.mixed(_pixel_rows(x), links.pixels)
 
 
+@beside_inputs
 def roi_pool(
     x: Tensor,
     boxes: Tensor,

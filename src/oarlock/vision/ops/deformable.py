@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import invalid
 from oarlock.nn import geometry
 from oarlock.nn.functional import conv2d, pad
@@ -17,6 +18,7 @@ from oarlock.vision.ops.arguments import floating
 __all__ = ["deform_conv2d"]
 
 
+@beside_inputs
 def deform_conv2d(
     x: Tensor,
     offset: Tensor,

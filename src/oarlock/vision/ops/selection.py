@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import failed_assertion
 from oarlock.ops import boxes as box_ops
 from oarlock.tensor import arange, argsort, concat, nonzero, to_tensor
@@ -14,6 +15,7 @@ from oarlock.vision.ops.arguments import floating, layout, real
 __all__ = ["distribute_fpn_proposals", "generate_proposals", "matrix_nms", "nms"]
 
 
+@beside_inputs
 def nms(
     boxes: Tensor,
     iou_threshold: float = 0.3,
@@ -82,6 +84,7 @@ def matrix_nms(
     return detections, counts if return_rois_num else None, index if return_index else None
 
 
+@beside_inputs
 def multiclass_nms3(
     bboxes: Tensor,
     scores: Tensor,
@@ -165,6 +168,7 @@ def generate_proposals(
     return boxes, box_scores, counts if return_rois_num else None
 
 
+@beside_inputs
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
     min_level: int,

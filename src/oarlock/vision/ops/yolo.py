@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import invalid
 from oarlock.nn import geometry
 from oarlock.nn.functional import binary_cross_entropy_with_logits
@@ -41,6 +42,7 @@ def _by_cell(x: Tensor, anchors: int) -> Tensor:
     return x.unflatten(1, [anchors, x.shape[1] // anchors]).transpose([0, 1, 3, 4, 2])
 
 
+@beside_inputs
 def _predicted(cells: Tensor, anchors: Tensor, stride: int, scale: float) -> tuple[Tensor, Tensor]:
     """The centres and sizes of the boxes, as fractions of the image."""
     height, width = cells.shape[2:4]
@@ -98,6 +100,7 @@ def yolo_box(
     return boxes, scores
 
 
+@beside_inputs
 def yolo_loss(
     x: Tensor,
     gt_box: Tensor,

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.errors import invalid, wrong_type
 from oarlock.tensor import randn, to_tensor
 from oarlock.vision.transforms import functional as F
@@ -153,6 +154,7 @@ class RandomErasing(RandomTransform):
                 return F.erase(img, top, left, high, wide, cover, self.inplace)
         return img
 
+    @beside_inputs
     def _cover(self, img: Any, high: int, wide: int) -> Any:
         channels = F.functions_for("RandomErasing", img).channels(img)
         if not isinstance(self.value, str):

@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from oarlock import tensor
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import failed_assertion, invalid, unmet_precondition, wrong_type
 from oarlock.vision.transforms import arguments, matrices, on_arrays, on_pil, on_tensors
@@ -92,6 +93,7 @@ def to_tensor(pic: Picture, data_format: str = "CHW") -> Tensor:
     return tensor.to_tensor(pixels / np.float32(255) if pixels.dtype == np.uint8 else pixels)
 
 
+@beside_inputs
 def normalize(
     img: Picture,
     mean: Sequence[float],
@@ -111,7 +113,7 @@ def normalize(
         real = img if img.is_floating_point() else img.astype("float32")
         if to_rgb:
             message = "normalize: to_rgb reverses a tensor's channels, where Paddle ignores it"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
             real = real.flip([axis])
         return (real - tensor.to_tensor(shift)) / tensor.to_tensor(scale)
     pixels = np.asarray(img, np.float32 if _is_pil_image(img) else None)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside_inputs
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import failed_assertion
 from oarlock.nn import functional as F
@@ -26,6 +27,7 @@ def channels(image: Tensor) -> int:
     return image.shape[-3]
 
 
+@beside_inputs
 def _column(values: Any, like: Tensor) -> Tensor:
     """A value for each channel."""
     return to_tensor(np.array(values, float).reshape(-1, 1, 1)).astype(like.dtype)
@@ -49,6 +51,7 @@ def resize(image: Tensor, size: tuple[int, int], interpolation: str) -> Tensor:
     return _as_real_batch(lambda batch: F.interpolate(batch, size[::-1], mode=mode), image)
 
 
+@beside_inputs
 def pad(image: Tensor, margins: Margins, fill: Fill, mode: Any) -> Tensor:
     left, top, right, bottom = margins
     width, height = size(image)
@@ -98,6 +101,7 @@ def perspective(image: Tensor, matrix: Array, interpolation: str, fill: Fill) ->
     return _warp("perspective", image, matrix, size(image), interpolation, fill)
 
 
+@beside_inputs
 def _warp(
     op: str, image: Tensor, matrix: Array, new_size: tuple[int, int], interpolation: str, fill: Fill
 ) -> Tensor:

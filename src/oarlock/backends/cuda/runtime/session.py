@@ -65,6 +65,12 @@ def synchronize() -> None:
     faults.raise_reported()
 
 
+def drain() -> None:
+    """Wait only so that a clock can be read: it raises no kernel's report, and stops no graph."""
+    if replay.thread.stream is None and not _is_forked:
+        _stream.synchronize()
+
+
 def event(*, timed: bool = False, sleeps: bool = False) -> Any:
     """An event after all that has been queued. A thread that waits for it spins, or `sleeps`."""
     enter()

@@ -1,0 +1,64 @@
+"""Library functions work on the device of their arguments, whatever the default is.
+
+Each conformance case runs with its inputs and layers on one device and the default on the other.
+`OARLOCK_EVERY_CASE=1` runs them all, in place of one for each function of the quick topics.
+"""
+
+import os
+
+import pytest
+
+import oarlock as paddle
+from conformance import comparing, running
+from conformance.language import Call, cases_of, topics
+from oarlock.backends import devices
+from oarlock.backends.devices import Device
+
+EVERY_CASE = bool(os.environ.get("OARLOCK_EVERY_CASE"))
+QUICK_TOPICS = ["gathering", "losses"]
+
+
+@pytest.fixture(params=[Device.GPU, Device.CPU], ids=["inputs on gpu", "inputs on cpu"])
+def strays(request, monkeypatch):
+    """Sets the devices apart, and gives a list that collects results on the wrong one."""
+    home, found = request.param, []
+    make, plain = running._World.make, running._plain
+    has_inputs = []
+
+    def make_at_home(world, value):
+        with devices.using(home):
+            made = make(world, value)
+        has_inputs[:] = world.inputs
+        return made
+
+    def plain_if_at_home(value):
+        if isinstance(value, paddle.Tensor) and has_inputs:
+            if value.is_cuda != (home is Device.GPU):
+                found.append(f"a result at {value.place}")
+        return plain(value)
+
+    monkeypatch.setattr(running._World, "make", make_at_home)
+    monkeypatch.setattr(running, "_plain", plain_if_at_home)
+    with devices.using(Device.CPU if home is Device.GPU else Device.GPU):
+        yield found
+
+
+def name_of(case):
+    """None for a case's own function, whose tensors rightly go to the default device."""
+    target = case.call.target
+    target = target.target if isinstance(target, Call) else target
+    return target if isinstance(target, str) else None
+
+
+@pytest.mark.parametrize("topic", topics() if EVERY_CASE else QUICK_TOPICS)
+def test_results_stay_beside_their_inputs(topic, strays):
+    recording, faults, seen = comparing.read_recording(topic), [], set()
+    for case in cases_of(topic):
+        recorded = recording.get(comparing.key_of(case))
+        if recorded is None or name_of(case) is None or (name_of(case) in seen and not EVERY_CASE):
+            continue
+        seen.add(name_of(case))
+        strays.clear()
+        fault = comparing.disagreement_with_digest(case, running.run(case), recorded)
+        faults += [f"{case.name}: {each}" for each in (fault, *strays[:1]) if each]
+    assert not faults, "\n".join(faults)
