@@ -88,7 +88,10 @@ _machine = functools.cache(_new_machine)
 def _engine() -> Any:
     import llvmlite.binding as llvm
 
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(host_target()))
+    # This memory manager keeps a kernel's code and constants together. LLVM's own maps them one by
+    # one, and ends the process if they land 2 GiB apart.
+    module, machine = llvm.parse_assembly(""), _new_machine(host_target())
+    engine = llvm.create_mcjit_compiler(module, machine, use_lmm=True)
     # Pool threads run this code until the process ends, so it must outlive the interpreter.
     engine.close = lambda: None
     return engine
