@@ -16,7 +16,10 @@ def pytest_configure(config):
 
 def pytest_sessionstart(session):
     from oarlock.backends import devices
+    from oarlock.compat.flags import set_flags
 
+    # So that float32 convolutions can be compared closely with the CPU's.
+    set_flags({"FLAGS_cudnn_allow_tf32": False})
     try:
         devices.gpu("--gpu")
     except ValueError as error:

@@ -53,9 +53,10 @@ def _install():
     binding.replace("cupy_backends.cuda.api.runtime", runtime.Runtime)
     importlib.import_module("cupy")
 
-    from tests.gpu.simulator import compilers, values
+    from tests.gpu.simulator import compilers, finding, values
 
     runtime.watch_pools()
     compilers.install()
     libraries.install()
+    finding.install()
     values.install()

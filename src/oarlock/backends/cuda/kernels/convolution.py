@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 
-from oarlock.backends.cuda import direct_convolution
+from oarlock.backends.cuda import direct_convolution, elementwise
 from oarlock.backends.cuda.cudnn import convolution as graphs
 from oarlock.backends.cuda.cudnn import plans
 from oarlock.backends.cuda.cudnn.operands import images
@@ -20,6 +20,8 @@ _GRAPHS = {
     "x": (graphs.input_grad, ("y", "weight")),
     "weight": (graphs.weight_grad, ("x", "y")),
 }
+
+_add_in_place = elementwise.update_kernel(lambda y, bias: y + bias, 1)
 
 
 def _to_nhwc(x: Array, channels_last: bool) -> Array:
@@ -60,7 +62,7 @@ def conv2d(
     y = memory.empty((len(x), *positions, len(weight)), x.dtype)
     _compute("y", x, weight, y, window, groups)
     if bias is not None:
-        y += bias
+        _add_in_place(y, bias)
     return _from_nhwc(y, channels_last)
 
 

@@ -1,0 +1,110 @@
+"""cuDNN's fused attention, on dense halves [batch, length, heads, depth]."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cupy
+
+from oarlock.backends.cuda.cudnn import engines, plans
+from oarlock.backends.cuda.cudnn.operands import Operand, packed
+from oarlock.backends.cuda.dense import ALIGNMENT, dense
+from oarlock.backends.cuda.runtime import memory
+from oarlock.foundation.dtypes import FLOAT32, HALF, Array
+
+
+def may_serve(query: Array, key: Array, value: Array, mask: Array | None) -> bool:
+    """Whether to ask for an engine. Its kernels need every row of every operand aligned."""
+    if query.dtype not in HALF or not (query.size and key.size and value.size):
+        return False
+    lengths = query.shape[3], value.shape[3], 0 if mask is None else key.shape[1]
+    # Over a single key there is nothing to fuse, and cuDNN has no gradient for it.
+    return key.shape[1] > 1 and not any(each * query.itemsize % ALIGNMENT for each in lengths)
+
+
+def _forward(
+    graph: Any,
+    query: Any,
+    key: Any,
+    value: Any,
+    mask: Any,
+    scale: float,
+    causal: bool,
+    trains: bool,
+) -> list[Any]:
+    out, statistics = graph.sdpa(
+        q=query,
+        k=key,
+        v=value,
+        bias=mask,
+        attn_scale=scale,
+        use_causal_mask=causal,
+        generate_stats=trains,
+    )
+    return [out, statistics] if trains else [out]
+
+
+def _backward(graph: Any, *arguments: Any) -> list[Any]:
+    query, key, value, mask, out, upstream, statistics, scale, causal = arguments
+    grads = graph.sdpa_backward(
+        q=query,
+        k=key,
+        v=value,
+        o=out,
+        dO=upstream,
+        stats=statistics,
+        bias=mask,
+        attn_scale=scale,
+        use_causal_mask=causal,
+        use_deterministic_algorithm=engines.policy().is_deterministic,
+    )
+    return list(grads)
+
+
+def _heads_first(x: Array) -> Operand:
+    return packed(x, (0, 2, 1, 3))
+
+
+def _inputs(query: Array, key: Array, value: Array, mask: Array | None) -> list[Operand | None]:
+    bias = None
+    if mask is not None:
+        # cuDNN broadcasts only over the batch and the heads.
+        shape = (*(1, 1, 1, 1, *mask.shape)[-4:-2], query.shape[1], key.shape[1])
+        bias = packed(dense(cupy.broadcast_to(mask, shape)))
+    return [*(_heads_first(dense(x)) for x in (query, key, value)), bias]
+
+
+def _empty_result(query: Array, value: Array) -> Operand:
+    return _heads_first(memory.empty((*query.shape[:3], value.shape[3]), query.dtype))
+
+
+def forward(
+    query: Array, key: Array, value: Array, mask: Array | None, scale: float, causal: bool
+) -> Array | None:
+    out = _empty_result(query, value)
+    ran = plans.run(
+        _forward, _inputs(query, key, value, mask), [out], float(scale), bool(causal), False
+    )
+    return out.array if ran else None
+
+
+def backward(
+    upstream: Array,
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Array | None,
+    scale: float,
+    causal: bool,
+) -> list[Array] | None:
+    """The op keeps neither its result nor the softmax's statistics, so they are computed again."""
+    inputs, out = _inputs(query, key, value, mask), _empty_result(query, value)
+    statistics = packed(memory.empty((*out.shape[:3], 1), FLOAT32))
+    if not plans.run(_forward, inputs, [out, statistics], float(scale), bool(causal), True):
+        return None
+    grads = [memory.empty(x.shape, x.dtype) for x in (query, key, value)]
+    inputs += [out, _heads_first(dense(upstream)), statistics]
+    ran = plans.run(
+        _backward, inputs, [_heads_first(each) for each in grads], float(scale), bool(causal)
+    )
+    return grads if ran else None
