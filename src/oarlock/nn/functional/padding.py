@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias, cast
 
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import beside
 from oarlock.core.views import Step
 from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.errors import failed_assertion, invalid
@@ -90,7 +91,7 @@ def _widths(ndim: int, pad: Ints, mode: str, data_format: str | None, from_left:
 
 def _pad_with_constant(x: Tensor, widths: _Widths, value: float) -> Tensor:
     sides = [(size, *widths.get(axis, (0, 0))) for axis, size in enumerate(x._data.shape)]
-    fill = scalar("pad", "the value", value, x._data.dtype)
+    fill = beside("pad", scalar("pad", "the value", value, x._data.dtype), x)
     canvas = broadcast(fill, tuple(map(sum, sides)))
     interior = tuple(Span(before, size) for size, before, _ in sides)
     return write_view(canvas, x, (Step("select", (interior,)),))
