@@ -74,3 +74,17 @@ def test_users_ops_run_on_the_gpu(counting):
     with counting() as counts:
         looped_on_the_gpu(x, x)
     assert counts["downloads"] == 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_large_gradient_rule_is_one_loop_with_the_same_bits(dtype, counting):
+    values = np.linspace(0.1, 3, 2**15)
+    gradients = []
+    for part in (values[:100], values):
+        x = oarlock.to_tensor(part, dtype, "gpu", stop_gradient=False)
+        y, seed = x.tanh(), x.detach() * 2
+        with counting() as counts:
+            (gradient,) = oarlock.grad(y, x, seed)
+        gradients.append(gradient.numpy()[:100])
+    assert counts["launches"] <= 1
+    np.testing.assert_array_equal(*gradients)

@@ -13,6 +13,7 @@ from oarlock.core.autocast import autocasting
 from oarlock.core.mode import recording_as
 from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor
+from oarlock.core.together import changed_and_summed
 from oarlock.foundation.dtypes import FLOAT32
 from oarlock.foundation.errors import failed_assertion, unmet_precondition, wrong_type
 from oarlock.optimizer import Optimizer
@@ -30,6 +31,10 @@ _SAVED = (
     "use_dynamic_loss_scaling",
 )
 _LARGEST_SCALE = 2.0**127
+
+
+def _overflowed(x: Any) -> Any:
+    return ~np.isfinite(x)
 
 
 class _Stage(enum.Enum):
@@ -86,11 +91,12 @@ class GradScaler:
             return
         if optimizer in self._stages:
             raise unmet_precondition(_OP, "an update() before it unscales again", "none")
-        gradients = [p.grad for p in optimizer._parameters() if p.grad is not None]
+        gradients = [grad for p in optimizer._parameters() if (grad := p.grad) is not None]
         with recording_as(False), autocasting(None):
-            for gradient in gradients:
+            overflows, others = changed_and_summed(np.divide, _overflowed, gradients, self._scale)
+            for gradient in others:
                 overwrite(_OP, gradient, (widened(gradient) / self._scale).astype(gradient.dtype))
-            is_finite = all(gradient.isfinite().all() for gradient in gradients)
+            is_finite = not overflows and all(gradient.isfinite().all() for gradient in others)
         self._stages[optimizer] = _Stage.FINITE if is_finite else _Stage.OVERFLOWED
         self._has_overflowed |= not is_finite
 

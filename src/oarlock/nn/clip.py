@@ -6,6 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import TypeAlias
 
+import numpy as np
+
+from oarlock.core import together
 from oarlock.core.mode import recording_as
 from oarlock.core.mutation import update_in_place
 from oarlock.core.registry import OPS
@@ -88,7 +91,7 @@ class ClipGradByGlobalNorm(ClipGradBase):
         norm = _norm(grads)
         if norm > self.clip_norm or (math.isnan(norm) and not self.auto_skip_clip):
             op, factor = OPS["rescale_gradient"], self.clip_norm / norm
-            for grad in grads:
+            for grad in together.changed(np.multiply, grads, factor, spare_graphs=True):
                 update_in_place("ClipGradByGlobalNorm", op, (grad, factor), spare_graphs=True)
         return params_grads
 
@@ -106,6 +109,7 @@ def _checked_norm(name: str, clip_norm: float) -> float:
     return float(clip_norm)
 
 
-def _norm(grads: Iterable[Tensor]) -> float:
+def _norm(grads: list[Tensor]) -> float:
     # In float64, so that an exploding gradient does not overflow the sum.
-    return math.sqrt(sum(float(squared_norm(grad, FLOAT64)) for grad in grads))
+    total, others = together.summed(np.square, grads)
+    return math.sqrt(total + sum(float(squared_norm(grad, FLOAT64)) for grad in others))

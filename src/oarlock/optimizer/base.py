@@ -12,7 +12,7 @@ from oarlock.core.mode import set_recording
 from oarlock.core.registry import OPS
 from oarlock.core.tensor import Tensor, storage_of
 from oarlock.core.transfer import beside
-from oarlock.foundation.dtypes import FLOAT32, FLOATING, HALF
+from oarlock.foundation.dtypes import FLOATING, HALF
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.foundation.probes import Activity, probed
 from oarlock.nn.clip import ClipGradBase, Pairs
@@ -257,10 +257,9 @@ class Optimizer:
             attributes = getattr(parameter, "optimize_attr", None)
             own_rate = rate * float(attributes.get("learning_rate", 1.0)) if attributes else rate
             if parameter._data.dtype in HALF:
-                with self._masters.widened(parameter, keep=self._multi_precision) as weights:
-                    gradient = gradient.astype(FLOAT32)
+                keep = self._multi_precision
+                with self._masters.widened(parameter, self._pending, keep=keep) as weights:
                     self._update(Update(parameter, weights, gradient, own_rate, decay, group))
-                    self._pending.finish()
             else:
                 self._update(Update(parameter, parameter, gradient, own_rate, decay, group))
 

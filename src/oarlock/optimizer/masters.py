@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from oarlock.core.mode import recording_as
-from oarlock.core.mutation import overwrite
 from oarlock.core.tensor import Tensor, storage_of
 from oarlock.core.transfer import beside
 from oarlock.foundation.dtypes import FLOAT32
+from oarlock.optimizer.pending import PendingUpdates
 from oarlock.tensor import where
 
 
@@ -27,11 +27,14 @@ class Masters:
             return {parameter: self._master_of(parameter) for parameter in self._weights}
 
     @contextmanager
-    def widened(self, parameter: Tensor, *, keep: bool) -> Iterator[Tensor]:
+    def widened(
+        self, parameter: Tensor, pending: PendingUpdates, *, keep: bool
+    ) -> Iterator[Tensor]:
         """Float32 weights for the block to update, which are then rounded into `parameter`."""
+        pending.settle(parameter)
         weights = self._master_of(parameter)
         yield weights
-        overwrite("step", parameter, weights.astype(parameter.dtype), spare_graphs=True)
+        pending.round_into(parameter, weights)
         if keep:
             self._weights[parameter] = weights
             self._versions[parameter] = storage_of(parameter).version

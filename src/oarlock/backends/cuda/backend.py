@@ -7,7 +7,7 @@ import pkgutil
 
 import cupy
 
-from oarlock.backends.cuda import copies, elementwise, kernels
+from oarlock.backends.cuda import copies, elementwise, kernels, updates
 from oarlock.backends.cuda.runtime import memory, session, staging
 from oarlock.backends.cuda.runtime.usage import usage
 from oarlock.backends.cuda.table import ENTRIES, Entry
@@ -53,6 +53,7 @@ class Gpu:
     usage = usage
     copies = copies
     elementwise = elementwise
+    updates = updates
     out_of_memory = staticmethod(memory.out_of_memory)
 
     def __init__(self, op: str, index: int) -> None:

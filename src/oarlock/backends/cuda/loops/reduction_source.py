@@ -37,7 +37,7 @@ class Variant(NamedTuple):
     is_wide: bool
 
 
-_JOINING = """
+JOINING = """
 // Gives all of `sharing` threads, which are `spacing` apart, the same totals.
 template <typename Join, int N, typename T>
 __device__ __forceinline__ void join_threads(T* totals, int sharing, int spacing, void* scratch) {
@@ -191,7 +191,7 @@ def kernel_of(formula: Formula, totals: tuple[Total, ...], variant: Variant) -> 
         + functions.helpers_for(own)
         + own
         + for_totals(_JOIN, "")
-        + _JOINING
+        + JOINING
         + loop
     )
 
