@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from oarlock.backends.cpu import copies
+from oarlock.backends.shared.borders import Style as Style
+from oarlock.backends.shared.borders import copied_positions
 from oarlock.backends.shared.precision import widening_halves
 from oarlock.core.declare import primitive
 from oarlock.core.op import TensorType, Typed
@@ -17,8 +18,6 @@ from oarlock.foundation.dims import Shape, same
 from oarlock.foundation.dtypes import Array
 from oarlock.foundation.errors import invalid
 from oarlock.ops.shape_rules import require_sizes, shared_dtype
-
-Style: TypeAlias = Literal["reflect", "replicate", "circular"]
 
 
 def _padded_shape(shape: Shape, before: Shape, after: Shape, style: Style) -> Shape:
@@ -49,10 +48,7 @@ def _borders(
         if padded.shape[axis] == size:
             continue
         offsets = np.r_[-start:0, size : padded.shape[axis] - start]
-        if style == "reflect":
-            sources = size - 1 - abs(size - 1 - abs(offsets))
-        else:
-            sources = offsets % size if style == "circular" else offsets.clip(0, size - 1)
+        sources = copied_positions(offsets, size, style)
         yield padded.swapaxes(0, axis), offsets + start, sources + start
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.backends.shared.arrays import library_of
 from oarlock.core.declare import primitive
 from oarlock.core.op import Api, ComplexGrads, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
@@ -54,7 +55,7 @@ def _infer_from_parts(real: Typed, imag: Typed) -> TensorType:
 
 def _from_parts_kernel(real: Array, imag: Array) -> Array:
     # `real + 1j * imag` would turn an infinite part into NaN.
-    result = np.empty(*_infer_from_parts(real, imag))
+    result: Array = library_of(real).empty(*_infer_from_parts(real, imag))
     result.real, result.imag = real, imag
     return result
 

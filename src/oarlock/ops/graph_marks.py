@@ -8,6 +8,7 @@ from typing import NoReturn, TypeAlias
 import numpy as np
 
 from oarlock.backends.cpu import copies
+from oarlock.backends.shared.arrays import library_of
 from oarlock.core.declare import primitive
 from oarlock.core.op import ComplexGrads, Effect, Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor, wrap
@@ -110,7 +111,8 @@ def _show_kernel(tensors: Sequence[Array], pieces: Pieces) -> Array:
         return str(next(shown) if piece is None else piece)
 
     print("".join(map(text_of, pieces)), end="")
-    return np.empty(*_NOTHING)
+    nothing: Array = (library_of(tensors[0]) if tensors else np).empty(*_NOTHING)
+    return nothing
 
 
 @primitive(infer=_infer_show, kernel=_show_kernel, grads=None, effects=Effect.REPORTING)

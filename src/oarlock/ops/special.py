@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.shared import gamma
 from oarlock.core.declare import primitive
 from oarlock.core.op import Api, Autocast, TensorType, Typed
 from oarlock.core.tensor import Operand, Tensor
@@ -69,16 +70,9 @@ def _gamma_density(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _shape_slope_kernel(x: Array, y: Array) -> Any:
-    # There is no closed form. A fourth-order difference, with a step that suits how fast the
-    # function varies and taken on whichever tail is small, is good to about ten digits.
-    dtype, x, y = x.dtype, x.astype(FLOAT64), y.astype(FLOAT64)
-    step = 1e-3 * np.minimum(x, np.sqrt(x)) / np.clip(np.abs(np.log(y / x)), 1, 1e3)
-    lower, upper = _scipy("gammainc"), _scipy("gammaincc")
-    tails = [
-        np.where(y < x, lower(x + steps * step, y), -upper(x + steps * step, y))
-        for steps in (-2, -1, 1, 2)
-    ]
-    return ((tails[0] - tails[3] + 8 * (tails[2] - tails[1])) / (12 * step)).astype(dtype)
+    from scipy import special
+
+    return gamma.gammainc_slope(x.astype(FLOAT64), y.astype(FLOAT64), np, special).astype(x.dtype)
 
 
 @primitive(

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from numpy.lib.stride_tricks import as_strided
-
+from oarlock.backends.shared.arrays import restrided
 from oarlock.core.declare import primitive
 from oarlock.core.op import Fusion, TensorType, Typed
 from oarlock.core.tensor import Tensor
@@ -24,11 +23,6 @@ def _infer_windows(x: Typed, size: int, step: int) -> TensorType:
 
 def _window_strides(shape: Shape, strides: Shape, size: int, step: int) -> Shape:
     return (*strides[:-1], strides[-1] * step, strides[-1])
-
-
-def restrided(x: Array, shape: Shape, strides: Shape) -> Array:
-    # NumPy's function cannot describe bfloat16, so the elements travel as plain bytes.
-    return as_strided(x.view(f"V{x.itemsize}"), shape, strides).view(x.dtype)
 
 
 def _windows_kernel(x: Array, size: int, step: int) -> Array:

@@ -22,6 +22,8 @@ _ANSWERS = {
     "cufftGetVersion": (0, "int", 12000),
     "cublasGetVersion": (1, "int", 130000),
     "cublasGet(Pointer|Math)Mode": (1, "int", 0),
+    "getrsBatched": (9, "int", 0),
+    "Dn.getrf$": (7, "int", 0),
     "GetProperty": (1, "int", 12),
     "(cublas|cusolverDn)Create": (0, "long", 1),
 }

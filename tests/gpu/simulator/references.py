@@ -140,6 +140,22 @@ def _methods():
     }
 
 
+def _lu_factor(x, **_):
+    from scipy import linalg
+
+    return linalg.get_lapack_funcs("getrf", (x,))(x)[:2]
+
+
+def _solve_triangular(a, b, lower=False, unit_diagonal=False):
+    from scipy import linalg
+
+    trsm, x = linalg.get_blas_funcs("trsm", (a,)), np.empty_like(b)
+    for at in np.ndindex(a.shape[:-2]):
+        x[at] = trsm(1, a[at], b[at], lower=lower, diag=unit_diagonal)
+    return x
+
+
+SCIPY_LINALG = {"lu_factor": _lu_factor, "solve_triangular": _solve_triangular}
 METHODS = _methods()
 FUNCTIONS = {
     **dict.fromkeys(("array", "asarray", "asanyarray", "asnumpy", "copy"), _same),

@@ -9,10 +9,11 @@ import importlib
 import inspect
 
 import cupy
+import cupyx.scipy.linalg
 import cupyx.scipy.special
 import numpy as np
 
-from tests.gpu.simulator import libraries, memory, references, streams
+from tests.gpu.simulator import driver, libraries, memory, references, streams
 from tests.gpu.simulator.building import SimulatorError
 
 _thread = streams.thread
@@ -46,6 +47,9 @@ def _compute(name, reference, result, args, kwargs):
     try:
         with np.errstate(all="ignore"):
             _store(name, result, references.evaluate(name, reference, args, kwargs))
+    except np.linalg.LinAlgError:
+        if cupyx.geterr()["linalg"] == "raise":
+            raise  # Otherwise CuPy ignores the failure, and the result stays poisoned.
     except Exception as error:
         raise SimulatorError(f"CuPy accepts this call of {name}, but NumPy does not") from error
 
@@ -124,11 +128,28 @@ def _wrap_module(module, twin, is_opaque=False):
             setattr(module, name, _computed(name, real, own, hides))
 
 
+def _launching(real):
+    """For a function that reads its own kernels' results, but leaves its answer to a library."""
+
+    def call(*args, **kwargs):
+        result = real(*args, **kwargs)
+        driver.skip_launch()
+        return result
+
+    return call
+
+
 def install():
     _wrap_module(cupy, "numpy")
     _wrap_module(cupy.linalg, "numpy.linalg", is_opaque=True)
     _wrap_module(cupy.fft, "numpy.fft", is_opaque=True)
     _wrap_module(cupyx.scipy.special, "scipy.special", is_opaque=True)
+    for name, reference in references.SCIPY_LINALG.items():
+        real = _launching(getattr(cupyx.scipy.linalg, name))
+        setattr(cupyx.scipy.linalg, name, _computed(name, real, reference, is_opaque=False))
+    # These read the libraries' status codes. `_compute` raises in their place.
+    for kind in ("cusolver_dev_info", "cublas_info_array"):
+        setattr(cupy.linalg._util, f"_check_{kind}_if_synchronization_allowed", lambda *_: None)
     for name, reference in references.METHODS.items():
         setattr(cupy.ndarray, name, _computed(name, getattr(cupy.ndarray, name), reference))
     for name in ("real", "imag"):
