@@ -33,6 +33,12 @@ def compare_both(arrays, causal=False, seed=None, p=0.0, of_scores=False):
     compare("attention_grad", *arrays, seed, p, 0.3, causal, of_scores)
 
 
+@pytest.fixture(autouse=True)
+def fusing_small_shapes(monkeypatch):
+    monkeypatch.setattr(fused, "LEAST_SCORES", 0)
+    monkeypatch.setattr(fused, "_shapes", set())
+
+
 @pytest.fixture
 def answers(monkeypatch):
     """Whether cuDNN had an engine, for each graph that it was asked to run."""
@@ -53,6 +59,15 @@ def answers(monkeypatch):
 def test_halves_are_fused(dtype, sizes, causal, answers):
     compare_both(arguments_for(dtype, **sizes), causal)
     assert answers == [True] * 3
+
+
+def test_lengths_that_keep_changing_stop_being_compiled(answers, monkeypatch):
+    monkeypatch.setattr(fused, "MOST_SHAPES", 1)
+    asked = []
+    for queries, keys in [(1, 7), (5, 7), (5, 9), (5, 7)]:
+        compare_both(arguments_for(BFLOAT16, queries, keys))
+        asked.append(len(answers))
+    assert asked == [0, 3, 3, 6]
 
 
 def test_a_fused_gradient_can_be_deterministic():

@@ -112,10 +112,6 @@ class _Simulated:
         self.built = index
 
     @_unless_imaginary
-    def check_support(self):
-        pass
-
-    @_unless_imaginary
     def get_execution_plan_count(self):
         return _IMAGINARY_PLANS
 

@@ -11,6 +11,8 @@ def install():
 
     @functools.cache
     def load_simulated(name):
+        if name == "cudart":
+            return None
         if name not in ("cublas", "cublasLt"):
             return load(name)
         from tests.gpu.simulator import cublas_products, cudnn_graphs

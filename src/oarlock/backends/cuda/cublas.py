@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cuda import pathfinder
 
+from oarlock.backends.cuda.dense import address
 from oarlock.backends.cuda.runtime import memory, session
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array, NumpyDType
@@ -98,7 +99,7 @@ def _compute_type(dtype: NumpyDType) -> int:
 
 
 def _described(x: Matrices) -> tuple[int, ...]:
-    return x.array.data.ptr, DATA_TYPES[x.array.dtype], x.line_step, x.matrix_step
+    return address(x.array), DATA_TYPES[x.array.dtype], x.line_step, x.matrix_step
 
 
 def multiply(x: Matrices, y: Matrices, out: Array, depth: int, scale: float, adds: bool) -> None:
@@ -114,7 +115,7 @@ def multiply(x: Matrices, y: Matrices, out: Array, depth: int, scale: float, add
         handle = _handle()
         # In this order: setting the stream forgets the workspace.
         _call("cublasSetStream_v2", handle, session.stream().ptr)
-        _call("cublasSetWorkspace_v2", handle, workspace.data.ptr, size)
+        _call("cublasSetWorkspace_v2", handle, address(workspace), size)
         # cuBLAS is column-major, so it sees each matrix transposed: out.T = y.T @ x.T.
         _call(
             "cublasGemmStridedBatchedEx",

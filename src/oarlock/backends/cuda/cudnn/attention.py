@@ -10,16 +10,32 @@ from oarlock.backends.cuda.cudnn import engines, plans
 from oarlock.backends.cuda.cudnn.operands import Operand, packed
 from oarlock.backends.cuda.dense import ALIGNMENT, dense
 from oarlock.backends.cuda.runtime import memory
+from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, HALF, Array
 
+# cuDNN may take seconds to compile for a new shape. Few scores never repay that, nor do lengths
+# that keep changing, unless the scores would strain the memory.
+LEAST_SCORES = 2**18
+MOST_SHAPES = 32
+_ALWAYS_FUSED_SCORES = 2**28
 
-def may_serve(query: Array, key: Array, value: Array, mask: Array | None) -> bool:
-    """Whether to ask for an engine. Its kernels need every row of every operand aligned."""
-    if query.dtype not in HALF or not (query.size and key.size and value.size):
+_shapes: set[tuple[Shape, Shape]] = set()
+
+
+def may_serve(query: Array, value: Array, mask: Array | None) -> bool:
+    """Whether to ask for an engine. The answer for some shapes never changes."""
+    if query.dtype not in HALF or not (query.size and value.size):
         return False
-    lengths = query.shape[3], value.shape[3], 0 if mask is None else key.shape[1]
-    # Over a single key there is nothing to fuse, and cuDNN has no gradient for it.
-    return key.shape[1] > 1 and not any(each * query.itemsize % ALIGNMENT for each in lengths)
+    (batch, queries, heads, depth), (_, keys, _, value_depth) = query.shape, value.shape
+    row_lengths = depth, value_depth, 0 if mask is None else keys
+    if any(each * query.itemsize % ALIGNMENT for each in row_lengths):
+        return False
+    # A single query is a step of decoding, whose keys grow at every call.
+    if min(queries, keys) == 1 or (scores := batch * heads * queries * keys) < LEAST_SCORES:
+        return False
+    if len(_shapes) < MOST_SHAPES:
+        _shapes.add((query.shape, value.shape))
+    return (query.shape, value.shape) in _shapes or scores >= _ALWAYS_FUSED_SCORES
 
 
 def _forward(

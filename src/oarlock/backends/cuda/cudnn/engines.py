@@ -11,6 +11,7 @@ import cupy
 
 from oarlock.backends.cuda.cudnn import library
 from oarlock.backends.cuda.cudnn.operands import Operand
+from oarlock.backends.cuda.dense import address
 from oarlock.backends.cuda.runtime import memory, session
 from oarlock.foundation import dtypes
 from oarlock.foundation.settings import GPU_FLAGS
@@ -61,7 +62,6 @@ def choose(graph: Any, operands: Sequence[Operand], pack: dict[int, int]) -> int
         graph.build_operation_graph()
         graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])
         graph.deselect_numeric_notes(_barred_notes(operands))
-        graph.check_support()
     except _refusals() as error:
         raise NoEngine(error) from None
     candidates = _candidates(graph, _how_many_to_time(operands))
@@ -71,8 +71,8 @@ def choose(graph: Any, operands: Sequence[Operand], pack: dict[int, int]) -> int
 
 
 def _refusals() -> tuple[type[Exception], ...]:
-    """The front end passes on some of the library's refusals as a plain RuntimeError."""
-    return library.front_end().cudnnGraphNotSupportedError, RuntimeError
+    """Some refusals come as a plain RuntimeError, or as the lack of an optional package."""
+    return library.front_end().cudnnGraphNotSupportedError, RuntimeError, ImportError
 
 
 def _barred_notes(operands: Sequence[Operand]) -> list[Any]:
@@ -98,19 +98,22 @@ def _candidates(graph: Any, most: float) -> list[_Candidate]:
     """The first plans that build within the workspace limit, or else the one nearest to it."""
     within: list[_Candidate] = []
     beyond: list[_Candidate] = []
+    reason = "it offers no plan"
     for position in _library_plans(graph):
         try:
-            if within and not policy().is_exhaustive and _must_be_compiled(graph, position):
+            # Compiling takes seconds, so only the first choice is compiled.
+            if (within or beyond) and _is_too_costly(graph, position):
                 continue
             graph.build_plan_at_index(position)
-        except _refusals():
+        except _refusals() as error:
+            reason = str(error)
             continue
         size = graph.get_workspace_size_plan_at_index(position)
         (within if size <= policy().workspace_limit else beyond).append(_Candidate(position, size))
         if len(within) >= most:
             break
     if not within and not beyond:
-        raise NoEngine("none of its plans could be built")
+        raise NoEngine(reason)
     return within or [min(beyond, key=lambda each: each.workspace_bytes)]
 
 
@@ -124,7 +127,9 @@ def _library_plans(graph: Any) -> Iterator[int]:
             yield position
 
 
-def _must_be_compiled(graph: Any, position: int) -> bool:
+def _is_too_costly(graph: Any, position: int) -> bool:
+    if policy().is_exhaustive:
+        return False
     notes = graph.get_behavior_notes_for_plan_at_index(position)
     return library.front_end().behavior_note.RUNTIME_COMPILATION in notes
 
@@ -147,10 +152,10 @@ def _milliseconds(graph: Any, candidate: _Candidate, pack: dict[int, int]) -> fl
     workspace = memory.empty((max(candidate.workspace_bytes, 1),), dtypes.UINT8)
     start, stop = cupy.cuda.Event(), cupy.cuda.Event()
     # The first run loads the kernel, and keeps the GPU busy while the next is queued.
-    graph.execute(pack, workspace.data.ptr, handle=library.handle())
+    graph.execute(pack, address(workspace), handle=library.handle())
     start.record(session.stream())
     for _ in range(_REPEATS):
-        graph.execute(pack, workspace.data.ptr, handle=library.handle())
+        graph.execute(pack, address(workspace), handle=library.handle())
     stop.record(session.stream())
     stop.synchronize()
     return float(cupy.cuda.get_elapsed_time(start, stop))

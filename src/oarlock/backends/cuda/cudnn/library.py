@@ -27,7 +27,7 @@ _TYPE_NAMES = {
 def front_end() -> Any:
     """The module `cudnn`, which finds libcudnn in its wheel."""
     # cuDNN opens these by name, and ends the process if the linker does not know the first.
-    for name in ("cublasLt", "nvrtc"):
+    for name in ("cublasLt", "cudart", "nvrtc"):
         pathfinder.load_nvidia_dynamic_lib(name)
     return importlib.import_module("cudnn")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.backends.cuda.cudnn import engines, library
 from oarlock.backends.cuda.cudnn.operands import Operand
-from oarlock.backends.cuda.dense import ALIGNMENT
+from oarlock.backends.cuda.dense import ALIGNMENT, address
 from oarlock.backends.cuda.runtime import memory, replay
 from oarlock.foundation import dtypes, settings
 
@@ -41,9 +41,9 @@ def run(
     """
     operands = [each for each in (*inputs, *outputs) if each is not None]
     addresses = [each.address for each in operands]
-    for each, address in zip(operands, addresses, strict=True):
+    for each in operands:
         # The front end promises cuDNN aligned addresses, and has no way to promise less.
-        if 0 in each.shape or (address % ALIGNMENT and not each.is_on_host):
+        if 0 in each.shape or (each.address % ALIGNMENT and not each.is_on_host):
             return False
     layouts = tuple(
         each and (each.shape, each.strides, each.array.dtype, each.is_on_host)
@@ -59,10 +59,9 @@ def run(
                 _plans.popitem(last=False)
         if (plan := replay.keep(_plans[key])) is None:
             return False
-        size = plan.workspace_bytes
-        workspace = memory.empty((size,), dtypes.UINT8) if size else None
+        workspace = memory.empty((plan.workspace_bytes,), dtypes.UINT8)
         pack = dict(zip(plan.uids, addresses, strict=True))
-        plan.graph.execute(pack, workspace.data.ptr if size else 0, handle=library.handle())
+        plan.graph.execute(pack, address(workspace), handle=library.handle())
     return True
 
 

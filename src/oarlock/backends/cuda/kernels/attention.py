@@ -132,7 +132,7 @@ def attention(
     scale: float,
     causal: bool,
 ) -> Array:
-    may_fuse = seed is None and fused.may_serve(query, key, value, mask)
+    may_fuse = seed is None and fused.may_serve(query, value, mask)
     if may_fuse and (out := fused.forward(query, key, value, mask, scale, causal)) is not None:
         return out
     query, key, value = map(_heads_first, (query, key, value))
@@ -153,7 +153,7 @@ def attention_grad(
     causal: bool,
     of_scores: bool,
 ) -> tuple[Array | None, ...]:
-    may_fuse = seed is None and not of_scores and fused.may_serve(query, key, value, mask)
+    may_fuse = seed is None and not of_scores and fused.may_serve(query, value, mask)
     if may_fuse and (grads := fused.backward(upstream, query, key, value, mask, scale, causal)):
         return *grads, None
     upstream, query, key, value = map(_heads_first, (upstream, query, key, value))
