@@ -11,14 +11,12 @@ from oarlock import (
     fft,
     incubate,
     io,
-    jit,
     linalg,
     metric,
     nn,
     optimizer,
     regularizer,
     signal,
-    static,
     utils,
 )
 from oarlock.amp import autocast as autocast
@@ -73,6 +71,8 @@ _LAZY: dict[str, str] = {
     "cuda": "oarlock.compat.served.cuda",
     "device": "oarlock.compat.served.device",
     "distribution": "oarlock.distribution",
+    "jit": "oarlock.jit",
+    "static": "oarlock.static",
     "profiler": "oarlock.profiler",
     "onnx": "oarlock.onnx",
     "inference": "oarlock.inference",
@@ -84,6 +84,8 @@ _LAZY: dict[str, str] = {
 if _typing.TYPE_CHECKING:
     from oarlock import callbacks as callbacks
     from oarlock import inference as inference
+    from oarlock import jit as jit
+    from oarlock import static as static
     from oarlock.compat.served import cuda as cuda
     from oarlock.compat.served import device as device
     from oarlock.compat.served import version as version

@@ -14,8 +14,9 @@ def test_version(python):
     assert python("-m", "oarlock", "--version").stdout == f"oarlock {VERSION}\n"
 
 
-def test_importing_oarlock_loads_no_terminal_library(python):
-    program = "import sys, oarlock; print({'rich', 'argparse'} & set(sys.modules))"
+def test_importing_oarlock_leaves_rarely_used_parts_for_later(python):
+    later = {"rich", "argparse", "oarlock.jit", "oarlock.distributed.launching.supervisor"}
+    program = f"import sys, oarlock; print({later} & set(sys.modules))"
     assert python("-c", program).stdout == "set()\n"
 
 

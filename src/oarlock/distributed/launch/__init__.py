@@ -6,16 +6,16 @@ import signal
 import sys
 from pathlib import Path
 
-from oarlock.distributed.launching.output import Output
-from oarlock.distributed.launching.plan import Plan, parse_gpus
-from oarlock.distributed.launching.supervisor import Supervisor
-
 __all__ = ["launch"]
 
 
 def launch() -> None:
     """Run the job that the command line describes, and exit with its status."""
     import argparse  # Every `import oarlock` loads this module.
+
+    from oarlock.distributed.launching.output import Output
+    from oarlock.distributed.launching.plan import Plan, parse_gpus
+    from oarlock.distributed.launching.supervisor import Supervisor
 
     parser = argparse.ArgumentParser(
         prog="python -m paddle.distributed.launch",

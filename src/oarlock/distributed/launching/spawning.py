@@ -15,9 +15,6 @@ from typing import Any
 
 from oarlock.backends.cpu.runtime.threads import usable_cores
 from oarlock.distributed.groups import require_backend
-from oarlock.distributed.launching.output import Output
-from oarlock.distributed.launching.plan import Plan, parse_gpus
-from oarlock.distributed.launching.supervisor import Supervisor
 from oarlock.foundation import job
 from oarlock.foundation.errors import invalid, unsupported, wrong_type
 from oarlock.tensor.arguments import integer
@@ -41,6 +38,9 @@ def spawn(
     Both are pickled, so each rank imports the main module again. With `daemon`, a job that has not
     been joined ends with this process.
     """
+    # Every `import oarlock` loads this module.
+    from oarlock.distributed.launching.plan import parse_gpus
+
     require_backend("spawn", options.pop("backend", None))
     if options.pop("start_method", "spawn") not in ("spawn", None):
         raise unsupported("spawn", "a start_method other than 'spawn'")
@@ -70,6 +70,10 @@ class SpawnedJob:
 
     def __init__(self, call: bytes, ranks: int, gpus: Sequence[int] = ()) -> None:
         from multiprocessing.spawn import get_preparation_data
+
+        from oarlock.distributed.launching.output import Output
+        from oarlock.distributed.launching.plan import Plan
+        from oarlock.distributed.launching.supervisor import Supervisor
 
         self.return_queues: list[queue.SimpleQueue[Any]] = [
             queue.SimpleQueue() for _ in range(ranks)

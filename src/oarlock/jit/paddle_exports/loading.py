@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from oarlock.jit.paddle_exports import files
-from oarlock.jit.paddle_exports.layer import ExportedLayer
 from oarlock.jit.saving.fields import FormatError
+
+if TYPE_CHECKING:
+    from oarlock.jit.paddle_exports.layer import ExportedLayer
 
 _CONVERSION = """\
 {op}: {path!r} is in Paddle 2's format, which Oarlock does not read. To convert it, run this once \
@@ -27,6 +30,9 @@ def load_exports(
     op: str, programs: Mapping[str, str], weights_path: str | None = None
 ) -> ExportedLayer:
     """`programs` has the path of each method's JSON. `weights_path` is for `forward`."""
+    # The table of Paddle's ops is slow to load, and few programs need it.
+    from oarlock.jit.paddle_exports.layer import ExportedLayer
+
     exports = {}
     try:
         for name, path in programs.items():
