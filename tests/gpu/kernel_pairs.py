@@ -131,4 +131,5 @@ def assert_replays(op, arguments, new_first):
     for replayed, plain in zip(recorded, _tuple(kernel(*on_gpu)), strict=True):
         if plain is not None:
             got, wanted = (_widened(devices.on_host(each)) for each in (replayed, plain))
-            np.testing.assert_allclose(got, wanted, 0, TOLERANCES[plain.dtype] * abs(wanted).max())
+            margin = TOLERANCES.get(plain.dtype, 0) * abs(wanted).max()
+            np.testing.assert_allclose(got, wanted, 0, margin)

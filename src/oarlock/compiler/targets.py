@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from oarlock.backends.devices import Device
 from oarlock.compiler.epilogues import add_in_epilogues
 from oarlock.compiler.fusion import fuse
+from oarlock.compiler.inference_units import form_inference_units
 from oarlock.compiler.joining import join_scripts
 from oarlock.compiler.products import finish_products, gather_bias_grads
 from oarlock.compiler.recomputing import delay_recomputation
@@ -42,7 +43,7 @@ TARGETS = {
         # Sweeps over memory are about half of a GPU's step, so one more would show.
         recomputes=False,
         backward_passes=(),
-        fusing_passes=(),
+        fusing_passes=(form_inference_units,),
         launching_passes=(),
     ),
 }

@@ -5,10 +5,10 @@ from __future__ import annotations
 import warnings
 
 from oarlock.backends.cuda import direct_convolution, elementwise
+from oarlock.backends.cuda.channels.pixels import from_nhwc, nhwc_shape, to_nhwc
 from oarlock.backends.cuda.cudnn import convolution as graphs
 from oarlock.backends.cuda.cudnn import plans
 from oarlock.backends.cuda.cudnn.operands import images
-from oarlock.backends.cuda.dense import dense
 from oarlock.backends.cuda.runtime import memory
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dims import Shape
@@ -22,18 +22,6 @@ _GRAPHS = {
 }
 
 _add_in_place = elementwise.update_kernel(lambda y, bias: y + bias, 1)
-
-
-def _to_nhwc(x: Array, channels_last: bool) -> Array:
-    return dense(x if channels_last else x.transpose(0, 2, 3, 1))
-
-
-def _from_nhwc(x: Array, channels_last: bool) -> Array:
-    return x if channels_last else x.transpose(0, 3, 1, 2)
-
-
-def _nhwc_shape(shape: Shape, channels_last: bool) -> Shape:
-    return shape if channels_last else (shape[0], shape[2], shape[3], shape[1])
 
 
 def _compute(result: str, x: Array, weight: Array, y: Array, window: Window, groups: int) -> None:
@@ -57,29 +45,29 @@ def _compute(result: str, x: Array, weight: Array, y: Array, window: Window, gro
 def conv2d(
     x: Array, weight: Array, bias: Array | None, window: Window, groups: int, channels_last: bool
 ) -> Array:
-    x, weight = _to_nhwc(x, channels_last), _to_nhwc(weight, False)
+    x, weight = to_nhwc(x, channels_last), to_nhwc(weight, False)
     positions = window.positions(x.shape[1:3], weight.shape[1:3])
     y = memory.empty((len(x), *positions, len(weight)), x.dtype)
     _compute("y", x, weight, y, window, groups)
     if bias is not None:
         _add_in_place(y, bias)
-    return _from_nhwc(y, channels_last)
+    return from_nhwc(y, channels_last)
 
 
 @kernel_for("conv2d_input_grad")
 def conv2d_input_grad(
     dy: Array, weight: Array, x_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> Array:
-    dx = memory.empty(_nhwc_shape(x_shape, channels_last), dy.dtype)
-    _compute("x", dx, _to_nhwc(weight, False), _to_nhwc(dy, channels_last), window, groups)
-    return _from_nhwc(dx, channels_last)
+    dx = memory.empty(nhwc_shape(x_shape, channels_last), dy.dtype)
+    _compute("x", dx, to_nhwc(weight, False), to_nhwc(dy, channels_last), window, groups)
+    return from_nhwc(dx, channels_last)
 
 
 @kernel_for("conv2d_weight_grad")
 def conv2d_weight_grad(
     x: Array, dy: Array, weight_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> Array:
-    grad = memory.empty(_nhwc_shape(weight_shape, False), x.dtype)
-    x, dy = _to_nhwc(x, channels_last), _to_nhwc(dy, channels_last)
+    grad = memory.empty(nhwc_shape(weight_shape, False), x.dtype)
+    x, dy = to_nhwc(x, channels_last), to_nhwc(dy, channels_last)
     _compute("weight", x, grad, dy, window, groups)
-    return _from_nhwc(grad, False)
+    return from_nhwc(grad, False)
