@@ -7,7 +7,7 @@ import pytest
 
 import oarlock
 import oarlock.nn.functional as F
-from oarlock.compiler import fusion, fusion_op
+from oarlock.compiler import fusion
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.fusion_op import FusedOp
 from oarlock.core.interpreter import interpret
@@ -231,7 +231,7 @@ def _operand_ops():
 
 @pytest.mark.parametrize("op", [*_operand_ops()], ids=lambda op: op.name)
 def test_each_op_equals_its_own_kernel(op, monkeypatch):
-    monkeypatch.setattr(fusion_op, "LARGE", 2)
+    monkeypatch.setattr("oarlock.compiler.loops.LARGE", 2)
     rng = np.random.default_rng(1)
     special = np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, 3, 1e-42, 200, -200], FLOAT32)
     pool = np.concatenate([special, 3 * normal(rng, 30)])
@@ -308,7 +308,7 @@ class Fuzzer:
 
 
 def test_random_programs_equal_the_interpreter(monkeypatch):
-    monkeypatch.setattr(fusion_op, "LARGE", 8)
+    monkeypatch.setattr("oarlock.compiler.loops.LARGE", 8)
     monkeypatch.setattr(fusion, "MOST_MEMBERS", 12)
     loops = 0
     for seed in range(60):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from oarlock.compiler.lowering import CompiledGraph, lower, simplify
+from oarlock.compiler.lowering import CompiledGraph, lower_backward, simplify
 from oarlock.compiler.recent import Recent
 from oarlock.compiler.tape import Tape
 from oarlock.compiler.targets import Target, apply_passes
-from oarlock.core.graph import Graph
+from oarlock.core.graph import Graph, Value
 from oarlock.core.junction import Bundle, Stepwise
 from oarlock.core.mode import current_mode, recording_as
 from oarlock.core.node import Edges
@@ -41,8 +41,9 @@ class _Variant(NamedTuple):
 class Backward:
     """Compiles the backward graphs of one tape, each when it is first needed."""
 
-    def __init__(self, tape: Tape, target: Target) -> None:
+    def __init__(self, tape: Tape, target: Target, forward_inputs: Collection[Value]) -> None:
         self.tape, self._target = tape, target
+        self._is_computed = [value not in forward_inputs for value in tape.residuals]
         self._variants: Recent[_Variant] = Recent(_MOST_VARIANTS)
         self._latest = _Request(tuple(tape.outputs), (True,) * len(tape.sources))
 
@@ -69,7 +70,8 @@ class Backward:
         used = {*graph.outputs, *(value for step in graph.instructions for value in step.operands)}
         reads = tuple(position for position in range(count) if graph.inputs[position] in used)
         graph.inputs = [graph.inputs[position] for position in reads] + graph.inputs[count:]
-        return _Variant(lower("backward", graph, self._target, in_steps=True), reads, gives)
+        reads_forward = any(self._is_computed[position] for position in reads)
+        return _Variant(lower_backward(graph, self._target, reads_forward), reads, gives)
 
     def _trace(self, request: _Request) -> tuple[Graph, tuple[int, ...]]:
         tape, count = self.tape, len(self.tape.residuals)

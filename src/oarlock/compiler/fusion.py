@@ -11,19 +11,19 @@ import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from oarlock.backends.cpu.native.formula import Formula
 from oarlock.compiler.fusion_op import Member, as_member, fused_instruction
+from oarlock.compiler.loops import CpuLoops, Loops
 from oarlock.core.graph import Graph, Instruction, Region, Value
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32
 
 # A longer loop takes longer to compile, runs out of registers, and saves little more traffic.
 MOST_MEMBERS = 32
+_ON_CPU = CpuLoops()
 
 
-def fuse(graph: Graph) -> Graph:
+def fuse(graph: Graph, loops: Loops = _ON_CPU) -> Graph:
     """A graph with the same outputs and effects, for running only: fused ops have no gradient."""
-    sweep = _Sweep()
+    sweep = _Sweep(loops)
     for position, instruction in enumerate(graph.instructions):
         sweep.visit(position, instruction)
 
@@ -37,7 +37,7 @@ def fuse(graph: Graph) -> Graph:
             members = [group.members[each] for each in sorted(group.members)]
             if needed.isdisjoint(value for member in members for value in member.results):
                 continue
-            instruction = fused_instruction(members, needed, sweep.sources)
+            instruction = fused_instruction(members, needed, sweep.sources, loops)
         elif any(value in sweep.sources and value not in needed for value in instruction.results):
             continue
         needed.update(instruction.operands)
@@ -65,19 +65,12 @@ class _Group:
     @property
     def is_worth_a_loop(self) -> bool:
         first, *others = self.members.values()
-        return bool(others) or first.formula is None or not _is_fast_alone(first.formula)
-
-
-def _is_fast_alone(formula: Formula) -> bool:
-    """Whether the op's own kernel is one pass: a generated loop, or a single call of NumPy."""
-    inputs = [step for step in formula.steps if step.function == "input"]
-    is_float = {*formula.result_dtypes, *(step.dtype for step in inputs)} == {FLOAT32}
-    is_single = len(formula.steps) == len(inputs) + 1 and formula.steps[-1].function != "where"
-    return formula.is_exact and (is_float or is_single or len(formula.steps) == 1)
+        return bool(others) or not first.traits.is_fast_alone
 
 
 class _Sweep:
-    def __init__(self) -> None:
+    def __init__(self, loops: Loops) -> None:
+        self._loops = loops
         self.group_at: dict[int, _Group] = {}
         # What each large broadcast repeats. Loops read that, and never store the repeats.
         self.sources: dict[Value, Value] = {}
@@ -86,10 +79,10 @@ class _Sweep:
         self._reader: dict[Value, int] = {}
 
     def visit(self, position: int, instruction: Instruction | Region) -> None:
-        member, operands = as_member(instruction), instruction.operands
+        member, operands = as_member(instruction, self._loops), instruction.operands
         if member is None:
             self._close_makers(operands)
-        elif member.is_copy and all(x.shape != member.shape for x in operands):
+        elif member.traits.is_copy and all(x.shape != member.shape for x in operands):
             self._close_makers(operands)
             if len(operands) == len(member.results) == 1:
                 self.sources[member.results[0]] = self.sources.get(operands[0], operands[0])

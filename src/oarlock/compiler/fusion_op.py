@@ -9,14 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.copies import LARGE
-from oarlock.backends.cpu.fused import FusedKernel, can_reduce
-from oarlock.backends.cpu.native.formula import Formula, formula_of
 from oarlock.backends.shared.expressions import Reduced, converted
+from oarlock.compiler.loops import Loops, Traits
 from oarlock.core.graph import Instruction, Region, Value
 from oarlock.core.op import Fusion, Kind, Op, TensorType, Typed
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32
 from oarlock.foundation.errors import invalid
 from oarlock.foundation.scalar import Expr, applied
 
@@ -28,56 +25,53 @@ class Member(NamedTuple):
 
     instruction: Instruction
     shape: Shape
-    # For an elementwise op, its own formula. For a reduction, its axes.
-    formula: Formula | None = None
+    traits: Traits
+    # For a reduction.
     axes: tuple[int, ...] = ()
 
     @property
     def results(self) -> list[Value]:
         return list(filter(None, self.instruction.results))
 
-    @property
-    def is_copy(self) -> bool:
-        return self.formula is not None and [s.function for s in self.formula.steps] == ["input"]
 
-
-def as_member(instruction: Instruction | Region) -> Member | None:
-    """None unless the op's declaration tells all that its kernel does, and the arrays are large."""
+def as_member(instruction: Instruction | Region, loops: Loops) -> Member | None:
+    """None unless the op's declaration tells all that its kernel does, and the device gains."""
     if isinstance(instruction, Region) or instruction.has_effects or instruction.op.overwrites:
         return None
     op = instruction.op
     if op.fusion is Fusion.ELEMENTWISE and op.scalar is not None:
-        return _as_elementwise(instruction)
-    if op.fusion is Fusion.REDUCTION and can_reduce(op.scalar):
-        return _as_reduction(instruction)
+        return _as_elementwise(instruction, loops)
+    if op.fusion is Fusion.REDUCTION:
+        return _as_reduction(instruction, loops)
     return None
 
 
-def _is_large(shape: Shape) -> bool:
-    return all(isinstance(size, int) for size in shape) and math.prod(shape) >= LARGE
+def _fits(shape: Shape, loops: Loops) -> bool:
+    return all(isinstance(size, int) for size in shape) and loops.takes(math.prod(shape))
 
 
-def _as_elementwise(instruction: Instruction) -> Member | None:
+def _as_elementwise(instruction: Instruction, loops: Loops) -> Member | None:
     shape, *others = (result.shape if result else () for result in instruction.results)
-    if not _is_large(shape) or any(other != shape for other in others):
+    if not _fits(shape, loops) or any(other != shape for other in others):
         return None
     operands = instruction.operands
     inputs = {value: Expr("input", value=position) for position, value in enumerate(operands)}
     try:
-        formula = formula_of(_expressions(instruction, inputs), [x.dtype for x in operands])
+        traits = loops.map_traits(instruction, _expressions(instruction, inputs))
     except Exception:  # Rules are users' code, and may use any part of NumPy.
         return None
-    return Member(instruction, tuple(shape), formula)
+    return Member(instruction, tuple(shape), traits)
 
 
-def _as_reduction(instruction: Instruction) -> Member | None:
+def _as_reduction(instruction: Instruction, loops: Loops) -> Member | None:
     if list(instruction.op.parameters.items())[1:] != _REDUCTION_PARAMETERS:
         return None
     (x, axes, _), dtypes = instruction.arguments, [r and r.dtype for r in instruction.results]
-    if not (isinstance(x, Value) and [x.dtype] == dtypes == [FLOAT32] and _is_large(x.shape)):
+    if not (isinstance(x, Value) and [x.dtype] == dtypes and _fits(x.shape, loops)):
         return None
     axes = tuple(sorted(axis for axis in axes if x.shape[axis] > 1))
-    return Member(instruction, tuple(x.shape), axes=axes) if axes else None
+    traits = loops.reduction_traits(instruction.op.scalar, x.dtype)
+    return Member(instruction, tuple(x.shape), traits, axes) if axes and traits else None
 
 
 def _expressions(instruction: Instruction, known: Mapping[Value, Expr]) -> list[Expr]:
@@ -115,7 +109,10 @@ class FusedOp(Op):
 
 
 def fused_instruction(
-    members: Sequence[Member], needed: Collection[Value], sources: Mapping[Value, Value]
+    members: Sequence[Member],
+    needed: Collection[Value],
+    sources: Mapping[Value, Value],
+    loops: Loops,
 ) -> Instruction:
     """One loop for the `needed` results. It reads `sources[value]` in place of a broadcast."""
     known: dict[Value, Expr] = {}
@@ -136,7 +133,7 @@ def fused_instruction(
         elif (result := member.results[0]) in needed:
             assert instruction.op.scalar is not None
             x, axes = known[instruction.arguments[0]], member.axes
-            reduced[result] = Reduced(x, instruction.op.scalar, tuple(result.shape))
+            reduced[result] = Reduced(x, instruction.op.scalar, tuple(result.shape), result.dtype)
 
     results = (*stored, *reduced)
     operand_types = [TensorType(x.shape, x.dtype) for x in operands]
@@ -148,7 +145,7 @@ def fused_instruction(
             raise invalid("fused loop", f"operands of types {operand_types}", got)
         return types[0] if len(types) == 1 else types
 
-    kernel = FusedKernel(members[0].shape, dtypes, [*stored.values()], [*reduced.values()], axes)
+    kernel = loops.kernel(members[0].shape, dtypes, [*stored.values()], [*reduced.values()], axes)
     op = FusedOp(
         declaration=kernel,
         infer=infer,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from oarlock.compiler.executor import Executable, build_executable, build_steps
 from oarlock.compiler.marks import remove_copies
 from oarlock.compiler.passes import fold_constants, merge_repeats, remove_dead_code
+from oarlock.compiler.replaying import replaying_function, replaying_steps
 from oarlock.compiler.targets import Target, apply_passes
 from oarlock.core.graph import Graph
 from oarlock.foundation import settings
@@ -21,7 +22,7 @@ class CompiledGraph(NamedTuple):
     run: Executable
 
     def __str__(self) -> str:
-        return f"# {self.title}\n{self.unfused}\n# {self.title}, fused\n{self.fused}"
+        return _text(self.title, self.unfused, self.fused)
 
 
 def simplify(graph: Graph) -> Graph:
@@ -29,16 +30,32 @@ def simplify(graph: Graph) -> Graph:
     return remove_dead_code(merge_repeats(fold_constants(graph)))
 
 
-def lower(
-    title: str, graph: Graph, target: Target, read_only_outputs: int = 0, *, in_steps: bool = False
-) -> CompiledGraph:
-    """Fuse a simplified graph and generate its code: see `build_executable` and `build_steps`."""
+def lower_forward(graph: Graph, target: Target, read_only_outputs: int = 0) -> CompiledGraph:
+    """Fuse a simplified graph and generate its code: see `build_executable`."""
+    fused, final = _fused("forward", graph, target)
+    run = build_executable(final, read_only_outputs, target.device)
+    if target.replays:
+        count = len(graph.outputs)
+        run = replaying_function("forward", run, range(count - read_only_outputs, count))
+    return CompiledGraph("forward", graph, fused, run)
+
+
+def lower_backward(graph: Graph, target: Target, reads_forward: bool) -> CompiledGraph:
+    """The same with `build_steps`. `reads_forward`: some inputs are read-only outputs."""
+    fused, final = _fused("backward", graph, target)
+    run = build_steps(final, target.device)
+    if target.replays:
+        run = replaying_steps("backward", run, borrows=reads_forward)
+    return CompiledGraph("backward", graph, fused, run)
+
+
+def _fused(title: str, graph: Graph, target: Target) -> tuple[Graph, Graph]:
+    """The graph to show, and the one to run."""
     fused = apply_passes(target.fusing_passes, graph)
-    final, device = apply_passes(target.launching_passes, fused), target.device
-    if in_steps:
-        run = build_steps(final, device)
-    else:
-        run = build_executable(final, read_only_outputs, device)
-    compiled = CompiledGraph(title, graph, fused, run)
-    settings.debug("graph", compiled)
-    return compiled
+    if settings.is_debugging("graph"):
+        settings.debug("graph", _text(title, graph, fused))
+    return fused, apply_passes(target.launching_passes, fused)
+
+
+def _text(title: str, unfused: Graph, fused: Graph) -> str:
+    return f"# {title}\n{unfused}\n# {title}, fused\n{fused}"

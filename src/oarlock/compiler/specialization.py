@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oarlock.compiler.backward import Backward, CompiledGrad
 from oarlock.compiler.epilogues import use_packed_weights
-from oarlock.compiler.lowering import CompiledGraph, lower, simplify
+from oarlock.compiler.lowering import CompiledGraph, lower_forward, simplify
 from oarlock.compiler.marks import simplify_marks
 from oarlock.compiler.packed_weights import PackedWeights
 from oarlock.compiler.passes import fold_constants, remove_dead_code
@@ -51,7 +51,7 @@ class Inference:
     def __init__(self, graph: Graph, target: Target, weights: PackedWeights) -> None:
         graph = simplify(graph)
         graph, self._recipes = use_packed_weights(graph) if target.packs_weights else (graph, [])
-        self._forward = lower("forward", simplify(form_resnet_units(graph)), target)
+        self._forward = lower_forward(simplify(form_resnet_units(graph)), target)
         self._weights = weights
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -82,9 +82,10 @@ class Training:
             [*graph.inputs, *(value for tape in tapes for value in tape.residuals)]
         )
         positions = {value: position for position, value in enumerate(held)}
+        inputs = set(graph.inputs)
         self._nodes = [
             _NodePlan(
-                Backward(tape, target),
+                Backward(tape, target, inputs),
                 [positions[value] for value in tape.sources],
                 [positions[value] for value in tape.residuals],
             )
@@ -93,7 +94,7 @@ class Training:
         self._output_count = len(graph.outputs)
         computed = list(held)[len(graph.inputs) :]
         graph = Graph(graph.inputs, graph.constants, graph.instructions, graph.outputs + computed)
-        self._forward = lower("forward", simplify(graph), target, read_only_outputs=len(computed))
+        self._forward = lower_forward(simplify(graph), target, read_only_outputs=len(computed))
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         results = list(map(wrap, self._forward.run(*[tensor._data for tensor in inputs])))

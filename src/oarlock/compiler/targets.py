@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from oarlock.backends.devices import Device
+from oarlock.compiler.bundling import bundle_small_steps
 from oarlock.compiler.epilogues import add_in_epilogues
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.inference_units import form_inference_units
 from oarlock.compiler.joining import join_scripts
+from oarlock.compiler.loops import GpuLoops
 from oarlock.compiler.products import finish_products, gather_bias_grads
 from oarlock.compiler.recomputing import delay_recomputation
 from oarlock.core.graph import Graph
@@ -26,6 +29,8 @@ class Target(NamedTuple):
     backward_passes: tuple[Pass, ...]
     fusing_passes: tuple[Pass, ...]
     launching_passes: tuple[Pass, ...]
+    # Whether the launches are recorded, as CUDA graphs.
+    replays: bool
 
 
 TARGETS = {
@@ -36,6 +41,7 @@ TARGETS = {
         backward_passes=(add_in_epilogues, delay_recomputation),
         fusing_passes=(finish_products, gather_bias_grads, fuse),
         launching_passes=(join_scripts,),
+        replays=False,
     ),
     Device.GPU: Target(
         Device.GPU,
@@ -43,8 +49,13 @@ TARGETS = {
         # Sweeps over memory are about half of a GPU's step, so one more would show.
         recomputes=False,
         backward_passes=(),
-        fusing_passes=(form_inference_units,),
+        fusing_passes=(
+            form_inference_units,
+            functools.partial(fuse, loops=GpuLoops()),
+            bundle_small_steps,
+        ),
         launching_passes=(),
+        replays=True,
     ),
 }
 

@@ -8,6 +8,7 @@ behind in the code.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -36,6 +37,16 @@ def wrap_kernels(wrapper: Callable[[Op], Function] | None) -> None:
     with _lock:
         _wrapper = wrapper
     _bind_all()
+
+
+def is_wrapping() -> bool:
+    return _wrapper is not None
+
+
+def relinked(function: Function, stand_in: Callable[[Op], Function]) -> Function:
+    """A copy of a linked function that calls `stand_in(op)` in place of each op's kernel."""
+    kernels = {name: stand_in(op) for name, op in _linked[function].items()}
+    return FunctionType(function.__code__, function.__globals__ | kernels)
 
 
 def _bind_all() -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oarlock.backends import devices
 from oarlock.backends.cpu.copies import repeats
 from oarlock.backends.devices import device_of, is_array
 from oarlock.core import views
@@ -79,6 +80,23 @@ def _is_elsewhere(data: Any, target: Any) -> bool:
     is_mixed = type(data) is not type(target) and is_array(data) and is_array(target)
     is_mixed = is_mixed and device_of(data) is not device_of(target)
     return is_mixed and (data.ndim > 0 or not isinstance(data, np.ndarray))
+
+
+def overwrite_each(name: str, targets: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    """`overwrite` for pairs of one shape that share no memory. On a GPU it is one launch."""
+    on_gpu: list[tuple[Tensor, Tensor]] = []
+    has_gpu = devices.gpu_is_started()
+    for target, value in zip(targets, values, strict=True):
+        if has_gpu and type(target._data) is type(value._data) is devices.gpu().array_type:
+            _check_fits(name, target, value)
+            announce_change(target)
+            begin_write(target, source=value)
+            on_gpu.append((target, value))
+        else:
+            overwrite(name, target, value)
+    if on_gpu:
+        devices.gpu().enter()
+        devices.gpu().bundles.copy_each(*([pair[side]._data for pair in on_gpu] for side in (0, 1)))
 
 
 def write(name: str, target: Tensor, value: Tensor) -> None:

@@ -62,6 +62,11 @@ def allows_winograd() -> bool:
     return os.environ.get("OARLOCK_WINOGRAD") != "0"
 
 
+def allows_cuda_graphs() -> bool:
+    """Whether compiled code on a GPU may be recorded and replayed."""
+    return os.environ.get("OARLOCK_CUDA_GRAPHS") != "0"
+
+
 def emulates_amp() -> bool:
     """Whether mixed precision takes effect on a CPU, which gains no speed from it."""
     return os.environ.get("OARLOCK_EMULATE_AMP") == "1"

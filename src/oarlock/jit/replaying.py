@@ -22,7 +22,7 @@ from oarlock.foundation.dtypes import default_float
 from oarlock.jit.errors import cannot_convert
 from oarlock.jit.patterns import Found
 from oarlock.jit.reads import Reads
-from oarlock.jit.recording import Fresh, Kept, Leaving, Recording
+from oarlock.jit.recording import Fresh, Kept, Leaving, Recording, Write
 from oarlock.jit.templates import Slot, map_leaves
 from oarlock.ops.views import reshaped
 
@@ -122,14 +122,7 @@ class Replay:
         # The function may have enabled gradients for itself.
         with recording_as(current_mode().recording or recording.has_gradients):
             outputs = self.program([found[value] for value in recording.graph.inputs])
-            for write in recording.writes:
-                target, written = found[write.target], outputs[write.output]
-                if not target._data.ndim:  # It may be on the host, whatever the graph's device.
-                    written = transferred("to_static", written, devices.device_of(target._data))
-                storage_of(target).release_savers()
-                (mutation.write if write.changes_history else mutation.overwrite)(
-                    "to_static", target, written
-                )
+            _write_back(recording.writes, outputs, found)
             for input_, stop in recording.stop_gradients.items():
                 found[input_].stop_gradient = stop
             tensors = [_make(leaving, outputs, found) for leaving in recording.leaving]
@@ -137,6 +130,21 @@ class Replay:
         for place, template in stores:
             place.set(_fill(template, tensors, found))
         return _fill(recording.result, tensors, found)
+
+
+def _write_back(writes: Sequence[Write], outputs: Sequence[Tensor], found: Found) -> None:
+    targets, values = [], []
+    for write in writes:
+        target, written = found[write.target], outputs[write.output]
+        if not target._data.ndim:  # It may be on the host, whatever the graph's device.
+            written = transferred("to_static", written, devices.device_of(target._data))
+        storage_of(target).release_savers()
+        if write.changes_history:
+            mutation.write("to_static", target, written)
+        else:
+            targets.append(target)
+            values.append(written)
+    mutation.overwrite_each("to_static", targets, values)
 
 
 def _make(leaving: Leaving, outputs: Sequence[Tensor], found: Found) -> Any:

@@ -7,7 +7,9 @@ import pkgutil
 
 import cupy
 
-from oarlock.backends.cuda import copies, elementwise, kernels, updates
+from oarlock.backends.cuda import bundles, copies, elementwise, fused, kernels, updates
+from oarlock.backends.cuda.graphs.rehearsal import Step
+from oarlock.backends.cuda.graphs.replayer import Replayer
 from oarlock.backends.cuda.runtime import memory, session, staging
 from oarlock.backends.cuda.runtime.usage import usage
 from oarlock.backends.cuda.table import ENTRIES, Entry
@@ -51,7 +53,10 @@ class Gpu:
     event = staticmethod(session.event)
     milliseconds_between = staticmethod(session.milliseconds_between)
     usage = usage
+    bundles = bundles
     copies = copies
+    fused = fused
+    Replayer, Step = Replayer, Step
     elementwise = elementwise
     updates = updates
     out_of_memory = staticmethod(memory.out_of_memory)

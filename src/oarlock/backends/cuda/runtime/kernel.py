@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import cupy
 import numpy as np
 
-from oarlock.backends.cuda.runtime import compiling, session
+from oarlock.backends.cuda.runtime import compiling, replay, session
 from oarlock.backends.cuda.runtime.prelude import C_TYPES
 
 Extent: TypeAlias = "int | tuple[int, ...]"
@@ -57,12 +57,12 @@ class Kernel:
         blocks, threads = _three(grid), _three(block)
         if all(blocks):
             converted = [take(x) for take, x in zip(self._converters, arguments, strict=True)]
-            self._function(blocks, threads, tuple(converted), shared_bytes)
+            replay.keep(self._function)(blocks, threads, tuple(converted), shared_bytes)
 
     def prepared(self, grid: Extent, block: Extent, *last: Any) -> Launch:
         """A launch on the arguments before `last`, for a plan that has checked their types."""
         function, blocks, threads = self._function, _three(grid), _three(block)
-        return lambda *arguments: function(blocks, threads, arguments + last)
+        return lambda *arguments: replay.keep(function)(blocks, threads, arguments + last)
 
 
 def _three(extent: Extent) -> tuple[int, ...]:

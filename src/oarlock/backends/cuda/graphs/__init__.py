@@ -1,0 +1,1 @@
+"""Compiled code as CUDA graphs. `replayer` decides when to record and when to replay."""
