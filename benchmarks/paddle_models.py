@@ -92,17 +92,22 @@ def _lstm(model, weights):
     return _Pooled(body), body.weight_ih_l0
 
 
-def whole_model(model, form="eager", wrap=lambda network: network):
-    """Returns the step. It gives the logits and, in training, the loss and an early gradient."""
-    model, weights = networks.Model(*model), networks.Weights()
+def build(model):
+    """The network, a weight of its first block, and the data."""
+    weights = networks.Weights()
     family = (
         _vision if model.is_vision else {"lstm": _lstm, "transformer": _transformer}[model.family]
     )
     body, early_weight = family(model, weights)
     head = nn.Linear(model.features, model.classes)
     _set_linear(head, weights)
-    network = nn.Sequential(body, head)
-    x, labels = map(paddle.to_tensor, model.data())
+    return nn.Sequential(body, head), early_weight, *map(paddle.to_tensor, model.data())
+
+
+def whole_model(model, form="eager", wrap=lambda network: network):
+    """Returns the step. It gives the logits and, in training, the loss and an early gradient."""
+    model = networks.Model(*model)
+    network, early_weight, x, labels = build(model)
     if form == "compiled":
         network = paddle.jit.to_static(network, full_graph=True)
     network = wrap(network)

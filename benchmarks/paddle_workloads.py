@@ -50,8 +50,9 @@ def convolutions():
     return step
 
 
-def _bottleneck_step(forward, parameters, x, grad):
-    x, grad = _images(x, stop_gradient=False), _images(grad)
+def _bottleneck_step(forward, parameters, x, grad, dtype):
+    x, grad = (_images(each).astype(dtype) for each in (x, grad))
+    x.stop_gradient = False
 
     def step():
         y = forward(x)
@@ -60,8 +61,8 @@ def _bottleneck_step(forward, parameters, x, grad):
     return step
 
 
-def bottleneck():
-    x, weights, grad = problems.bottleneck()
+def bottleneck(batch=problems.BATCH, side=56, dtype="float32"):
+    x, weights, grad = problems.bottleneck(batch, side)
     layers = nn.LayerList(
         nn.Sequential(_convolution(weight), nn.BatchNorm2D(len(weight), data_format=LAYOUT))
         for weight in weights
@@ -69,13 +70,17 @@ def bottleneck():
     relu = nn.functional.relu
     parameters = [parameter for parameter in layers.parameters() if not parameter.stop_gradient]
     return _bottleneck_step(
-        lambda x: relu(layers[2](relu(layers[1](relu(layers[0](x))))) + x), parameters, x, grad
+        lambda x: relu(layers[2](relu(layers[1](relu(layers[0](x))))) + x),
+        parameters,
+        x,
+        grad,
+        dtype,
     )
 
 
-def fused_bottleneck():
+def fused_bottleneck(batch=problems.BATCH, side=56, dtype="float32"):
     """Paddle has no CPU kernel for this."""
-    x, weights, grad = problems.bottleneck()
+    x, weights, grad = problems.bottleneck(batch, side)
     units = nn.LayerList()
     for weight in weights:
         outputs, inputs, kernel, _ = weight.shape
@@ -85,7 +90,9 @@ def fused_bottleneck():
         unit.filter_x.set_value(weight.transpose(0, 2, 3, 1) if LAYOUT == "NHWC" else weight)
         units.append(unit)
     parameters = [parameter for parameter in units.parameters() if not parameter.stop_gradient]
-    return _bottleneck_step(lambda x: units[2](units[1](units[0](x)), x), parameters, x, grad)
+    return _bottleneck_step(
+        lambda x: units[2](units[1](units[0](x)), x), parameters, x, grad, dtype
+    )
 
 
 def small_add():

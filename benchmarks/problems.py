@@ -13,6 +13,8 @@ CHAIN_LENGTH = 1000
 CHAIN_FACTOR = 1.0001
 # So small that the loss stays put. A solved problem has denormal gradients, which slow some CPUs.
 LEARNING_RATE = 1e-6
+# Low enough that no step overflows float16 and is skipped.
+LOSS_SCALE = 1024.0
 
 
 class Convolution(NamedTuple):
@@ -54,10 +56,10 @@ def resnet50_convolutions():
     )
 
 
-def bottleneck():
+def bottleneck(batch=BATCH, side=56):
     """NCHW images, the three filters, and a gradient of the result."""
     weights = [filters(1, 64, 256, 1), filters(2, 64, 64, 3), filters(3, 256, 64, 1)]
-    return normal(4, BATCH, 256, 56, 56), weights, normal(5, BATCH, 256, 56, 56)
+    return normal(4, batch, 256, side, side), weights, normal(5, batch, 256, side, side)
 
 
 def mlp():

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,9 @@ class Child(contextlib.AbstractContextManager):
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(self._process.pid, [min(os.sched_getaffinity(0))])
 
+    def replies_within(self, seconds):
+        return bool(select.select([self._process.stdout], [], [], seconds)[0])
+
     def reply(self):
         if line := self._process.stdout.readline():
             return json.loads(line)
@@ -42,9 +46,13 @@ class Child(contextlib.AbstractContextManager):
             os.write(self._process.stdin.fileno(), f"{json.dumps(request)}\n".encode())
         return self.reply()
 
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+
     def __exit__(self, *error):
         with self._log, self._process:
-            self._process.kill()
+            self.close()
 
 
 class Runner:

@@ -104,7 +104,7 @@ def _lstm(model, weights):
     return _Pooled(body), body.weight_ih_l0
 
 
-def _build(model, channels_last):
+def build(model, channels_last):
     """The network, a weight of its first block, and the data."""
     weights = networks.Weights()
     family = (
@@ -138,7 +138,7 @@ def _inference(network, x, form):
 
 def whole_model(model, form="eager", channels_last=False, wrap=lambda network: network):
     model = networks.Model(*model)
-    network, early_weight, x, labels = _build(model, channels_last)
+    network, early_weight, x, labels = build(model, channels_last)
     if not model.training:
         return _inference(network, x, form)
     rule = functools.partial(torch.optim.SGD, momentum=0.9) if model.is_vision else torch.optim.Adam
@@ -157,5 +157,5 @@ def whole_model(model, form="eager", channels_last=False, wrap=lambda network: n
 
 
 def export_onnx(model, path):
-    network, _, x, _ = _build(networks.Model(*model), channels_last=False)
+    network, _, x, _ = build(networks.Model(*model), channels_last=False)
     torch.onnx.export(network, (x,), os.fspath(path), input_names=["x"], external_data=False)

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-_LARGEST_COMPARED_IN_FULL = 2**17
+LARGEST_COMPARED_IN_FULL = 2**17
 
 
 def peak_memory():
@@ -28,10 +28,10 @@ def _timed(step):
     return time.perf_counter() - start
 
 
-def _comparable(array):
+def comparable(array):
     """Images and weights give only their norms, because the frameworks' layouts differ."""
     array = array.astype(np.float64)
-    if array.ndim <= 2 and array.size <= _LARGEST_COMPARED_IN_FULL:
+    if array.ndim <= 2 and array.size <= LARGEST_COMPARED_IN_FULL:
         return array.ravel().tolist()
     return [np.linalg.norm(array.ravel())]
 
@@ -49,7 +49,7 @@ def main(module_name, workload, arguments="{}"):
     imported = peak_memory()
     step = getattr(module, workload)(**json.loads(arguments))
     first_step = _timed(step)
-    results = [_comparable(module.to_numpy(result)) for result in step()]
+    results = [comparable(module.to_numpy(result)) for result in step()]
     print(json.dumps([results, first_step]), file=replies)
     for seconds in sys.stdin:
         times = []

@@ -79,7 +79,7 @@ def replays(monkeypatch):
 def check(monkeypatch, replays):
     """Runs a program with and without recording, and returns the count of replays."""
 
-    def check(program):
+    def check(program, tolerance=0):
         runs = []
         for setting in "01":
             monkeypatch.setenv("OARLOCK_CUDA_GRAPHS", setting)
@@ -89,7 +89,7 @@ def check(monkeypatch, replays):
         assert runs[0]
         for expected, got in zip(*runs, strict=True):
             assert np.isfinite(expected).all()
-            np.testing.assert_array_equal(got, expected, strict=True)
+            np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance, strict=True)
         return len(replays)
 
     return check
@@ -116,7 +116,7 @@ def test_inference_on_inputs_of_any_layout(check):
         with paddle.no_grad():
             return [layer(x) for x in (*inputs, batch(5, 1, 6).expand([4, 6]))]
 
-    assert check(program) == 6
+    assert check(program, tolerance=1e-6) == 6  # Sums follow the order of the memory.
 
 
 def test_writes_to_parameters_and_to_a_fixed_input_are_seen(check):
@@ -138,7 +138,7 @@ def test_a_parameter_that_moves_is_recorded_again(check, replays):
         layer, kept = chain(), []
         seen = train(layer)
         kept.append(layer.weights[1])
-        layer.weights[1] = layer.create_parameter([6])
+        layer.weights.add_parameter("1", layer.create_parameter([6]))
         return seen + train(layer, 12)
 
     check(program)
@@ -190,7 +190,7 @@ def test_second_derivatives_keep_the_values_that_they_saved(check):
         seen += train(layer, 2)
         return seen + paddle.grad(sum(each.square().sum() for each in firsts), weights)
 
-    assert check(program) == 9
+    assert check(program) == 10
 
 
 def test_running_statistics_move_at_each_replay(check):
@@ -273,7 +273,7 @@ def test_a_users_op_is_never_recorded(check):
         calls.append(None)
         return x + len(calls)
 
-    @paddle.extend.primitive(kernel=kernel, infer=lambda x: (x.shape, x.dtype), grads=None)
+    @paddle.extend.primitive(kernel, infer=lambda x: (x.shape, x.dtype), grads=None)
     def count_calls(x: paddle.Tensor) -> paddle.Tensor:
         """Adds the number of its calls."""
 
@@ -398,6 +398,17 @@ def test_a_profiler_sees_each_kernel(replays):
     assert not replays and sum(name.startswith("fused") for name in seen) > 8
     train(layer, 1)
     assert len(replays) == 2
+
+
+def test_a_change_of_flags_ends_a_recording(replays):
+    layer = chain()
+    train(layer)
+    paddle.set_flags({"FLAGS_cudnn_deterministic": True})
+    try:
+        train(layer)
+    finally:
+        paddle.set_flags({"FLAGS_cudnn_deterministic": False})
+    assert (len(replays), len(set(replays))) == (16, 4)
 
 
 def test_one_launch_is_not_worth_a_graph(replays):

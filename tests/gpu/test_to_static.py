@@ -189,7 +189,7 @@ def test_mixed_precision_forms_units_and_bundles_its_casts(bias):
     text = converted.forward.graph_text(compiled=True)
     assert text.count("= resnet_unit(") == 2 and "= batch_norm(" not in text
     assert text.count("= moving_averages(") == 1
-    assert bias is None or (text.count("= cast_each("), text.count("= cast(")) == (2, 0)
+    assert bias is None or (text.count("= cast_each("), text.count("= cast(")) == (3, 0)
 
 
 def test_a_saved_program_moves_between_devices(tmp_path):

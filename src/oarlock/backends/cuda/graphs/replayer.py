@@ -42,6 +42,7 @@ class Replayer:
     def __init__(self, title: str, code: Code, lends: Collection[int], borrows: bool) -> None:
         self._title, self._code, self._lends, self._borrows = title, code, lends, borrows
         self._lock = threading.Lock()
+        self._flags = dict(settings.GPU_FLAGS)
         self._previous: list[tuple[Callable[[], Any], tuple[Any, ...]]] | None = None
         self._rehearsal: Rehearsal | None = None
         self._recording: Recording | None = None
@@ -68,6 +69,10 @@ class Replayer:
     def _outputs(self, inputs: list[Array]) -> Outputs:
         if self._borrows and not any(map(is_lent, inputs)):
             return self._code(inputs)
+        if self._flags != settings.GPU_FLAGS:  # They choose the kernels.
+            self._flags, self._rehearsal = dict(settings.GPU_FLAGS), None
+            if self._recording is not None:
+                self._drop("a flag has changed")
         recording = self._recording or self._record(inputs)
         if recording is None:
             return self._warm_up(inputs)

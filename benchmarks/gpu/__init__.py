@@ -1,0 +1,1 @@
+"""Mixed-precision training on one GPU, against PyTorch and against unfused layers."""
