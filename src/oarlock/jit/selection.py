@@ -39,7 +39,8 @@ _OWN_CONVERTED = (
 )
 # Their decorators only rearrange arguments. What they wrap may need rewriting, but they do not.
 _ADAPTERS = ("oarlock.nn.signatures", "oarlock.tensor.arguments")
-_ignored = {"oarlock", "numpy", "scipy", "ml_dtypes", "_pytest"}
+_GPU_LIBRARIES = ("cupy", "cupyx", "cupy_backends", "cuda.pathfinder", "cudnn")
+_ignored = {"oarlock", "numpy", "scipy", "ml_dtypes", "_pytest", *_GPU_LIBRARIES}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _MARK = "_oarlock_not_to_static"
 

@@ -60,3 +60,5 @@ def _install():
     libraries.install()
     finding.install()
     values.install()
+    # Or `to_static` would take it for users' code, and copy all that it names, such as the memory.
+    importlib.import_module("oarlock.jit.selection").ignore_module([sys.modules[__name__]])
