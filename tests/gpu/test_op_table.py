@@ -17,6 +17,7 @@ from tests.ops.samples import all_rows
 
 ROWS = all_rows()
 LAYOUTS = [harness.strided, harness.channels_last, harness.repeating]
+UNIQUE_BUT_FOR_SIGNS = ("eigh", "svd")
 
 
 def for_rows(applies=lambda op, row: True):
@@ -32,13 +33,13 @@ def is_floating(op, sample):
     return any(x.dtype == FLOAT64 for x in inputs_of(op, sample))
 
 
-def on_gpu(op, sample, lay_out):
+def on_gpu(op, sample, lay_out, function=None):
     """`results_and_gradients` on the GPU, checked for what every kernel promises."""
     moved = op.map_inputs(uploaded, sample)
     # With inputs, the op must follow them, whatever the current device is.
     with devices.using(Device.CPU if inputs_of(op, sample) else Device.GPU):
         results, gradients = harness.results_and_gradients(
-            op, moved, lay_out=lambda x: uploaded(lay_out(x))
+            op, moved, lay_out=lambda x: uploaded(lay_out(x)), function=function
         )
     others = inputs_of(op, moved)
     for before, after in zip(inputs_of(op, sample), others, strict=True):
@@ -53,34 +54,48 @@ def on_gpu(op, sample, lay_out):
     return [[x if x is None else devices.on_host(x) for x in part] for part in (results, gradients)]
 
 
-def private_outputs(op, row):
-    """The outputs, such as notes for the backward pass, whose values a back end may choose."""
+def free_outputs(op, row):
+    """The outputs that have no one right value: notes for the backward pass, or eigenvectors."""
     sample = op.map_inputs(np.copy, row.samples[0])
     expected = op.as_tuple(row.reference(*sample)) if row.reference else ()
-    return {i for i, x in enumerate(expected) if x is ... and i >= op.differentiable_outputs}
+    return {position for position, x in enumerate(expected) if x is ...}
+
+
+def assert_all_agree(what, actual, expected, tolerance, slack, unchecked=()):
+    for position, (x, y) in enumerate(zip(actual, expected, strict=True)):
+        assert (x is None) == (y is None), f"{what} {position}"
+        if x is not None:
+            assert (x.dtype, x.shape) == (y.dtype, y.shape), f"{what} {position}"
+            if position not in unchecked:
+                own = TOLERANCE.get({COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(x.dtype, x.dtype))
+                assert_close(x, y, max(tolerance, own or 0) * slack, f"{what} {position}")
 
 
 def assert_devices_agree(op, row, sample, dtype=FLOAT64, lay_out=lambda x: x):
     sample = op.map_inputs(lay_out, harness.narrowed(op, sample, dtype, row.single))
-    expected = harness.results_and_gradients(op, sample, lay_out=lay_out)
-    actual = on_gpu(op, sample, lay_out)
-    unchecked = private_outputs(op, row)
-    for what, mine, theirs in zip(("output", "gradient"), actual, expected, strict=True):
-        for position, (x, y) in enumerate(zip(mine, theirs, strict=True)):
-            label = (
-                f"{what} {position} for {[f'{x.dtype}{x.shape}' for x in inputs_of(op, sample)]}"
+    label = " ".join(f"{x.dtype}{list(x.shape)}" for x in inputs_of(op, sample))
+
+    def compare(function=None, unchecked_outputs=(), unchecked_gradients=()):
+        expected = harness.results_and_gradients(op, sample, lay_out=lay_out, function=function)
+        actual = on_gpu(op, sample, lay_out, function)
+        for part, what, unchecked in (
+            (0, f"for {label}, output", unchecked_outputs),
+            (1, f"for {label}, gradient", unchecked_gradients),
+        ):
+            assert_all_agree(
+                what, actual[part], expected[part], TOLERANCE[dtype], row.slack, unchecked
             )
-            assert (x is None) == (y is None), label
-            if x is None:
-                continue
-            assert (x.dtype, x.shape) == (y.dtype, y.shape), label
-            is_note = what == "output" and position >= op.differentiable_outputs
-            if Effect.RANDOM in op.effects or (
-                is_note and (position in unchecked or dtype in HALF)
-            ):
-                continue
-            own = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(x.dtype, x.dtype)
-            assert_close(x, y, max(TOLERANCE[dtype], TOLERANCE.get(own, 0)) * row.slack, label)
+
+    outputs, gradients = range(len(op.outputs)), range(len(inputs_of(op, sample)))
+    free, notes = free_outputs(op, row), set(outputs[op.differentiable_outputs :])
+    if Effect.RANDOM in op.effects:
+        compare(None, outputs, gradients)
+    elif op.name in UNIQUE_BUT_FOR_SIGNS:
+        compare(None, free, gradients)
+        if all(x.size for x in inputs_of(op, sample)):
+            compare(lambda *arguments: row.invariant(*op.forward(*arguments)))
+    else:
+        compare(None, notes if dtype in HALF else notes & free)
 
 
 @for_rows()

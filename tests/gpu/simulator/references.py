@@ -113,6 +113,17 @@ def _copy_to(target, source, casting=None, where=None):
     np.copyto(target, source, "unsafe", True if where is None else where)
 
 
+def _eigh(x, UPLO="L"):
+    """Like `_svd`, with other signs than LAPACK's, as cuSOLVER's may be."""
+    values, vectors = np.linalg.eigh(x, UPLO)
+    return values, -vectors
+
+
+def _svd(x, full_matrices=True, compute_uv=True):
+    found = np.linalg.svd(x, full_matrices, compute_uv)
+    return (-found[0], found[1], -found[2]) if compute_uv else found
+
+
 def _methods():
     alike = (
         "all any argmax argmin argpartition choose clip compress conj conjugate cumprod cumsum dot "
@@ -162,6 +173,8 @@ FUNCTIONS = {
     **dict.fromkeys(("ascontiguousarray", "asfortranarray"), _same),
     "argsort": _argsort,
     "copyto": _copy_to,
+    "eigh": _eigh,
     "put": METHODS["put"],
+    "svd": _svd,
     "take": _take,
 }

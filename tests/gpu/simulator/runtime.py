@@ -12,7 +12,7 @@ from tests.gpu.simulator.streams import counts
 
 _INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_DEVICE, _INVALID_HANDLE = 1, 2, 101, 400
 _CAPTURED_EVENT = 907
-_DISABLE_TIMING = 2
+_NON_BLOCKING, _DISABLE_TIMING = 1, 2
 _MEMORY_TYPES = {"pageable": 0, "pinned": 1, "device": 2}
 
 ATTRIBUTES = {
@@ -38,7 +38,6 @@ ATTRIBUTES = {
 }
 
 _handles = itertools.count(16)
-_stream_flags = {}
 _events = {}
 _graphs = {}
 _thread = threading.local()
@@ -200,17 +199,14 @@ class Runtime:
     def memsetAsync(address, value, size, stream):
         _write(stream, address, size, lambda: ctypes.memset(address, value, size))
 
-    def streamCreate():
-        return _enter(_stream_flags, 0)
-
-    def streamCreateWithFlags(flags):
-        return _enter(_stream_flags, flags)
-
     def streamCreateWithPriority(flags, priority):
-        return _enter(_stream_flags, flags)
+        stream = next(_handles)
+        if flags & _NON_BLOCKING:
+            streams.non_blocking.add(stream)
+        return stream
 
     def streamGetFlags(stream):
-        return _stream_flags.get(stream, 0)
+        return _NON_BLOCKING * (stream in streams.non_blocking)
 
     def streamDestroy(stream):
         pass

@@ -3,12 +3,14 @@
 import collections
 import threading
 
+from tests.gpu.simulator.building import SimulatorError
+
 LEGACY = (0, 1)
 RELAXED = 2
 _UNSUPPORTED, _INVALIDATED = 900, 901
 
 # launches (of our kernels), cupy_launches, graph_launches, synchronizations, uploads, downloads,
-# allocations (from the driver, not from a pool), and default_stream (any work there).
+# and allocations (from the driver, not from a pool).
 counts = collections.Counter()
 
 
@@ -29,6 +31,7 @@ class Capture:
 
 
 captures = {}
+non_blocking = set()
 
 
 def error(status):
@@ -45,7 +48,8 @@ def current():
 
 def enqueue(stream, work):
     """Run `work()`, or record it. It must hold addresses or `memory.view`s, never CuPy's arrays."""
-    counts["default_stream"] += stream in LEGACY
+    if stream in LEGACY and non_blocking:
+        raise SimulatorError("work on the default stream would race with the non-blocking one's")
     if (capture := captures.get(stream)) is None:
         work()
     elif capture.is_valid:
