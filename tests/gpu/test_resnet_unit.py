@@ -2,13 +2,16 @@
 
 import copy
 
+import cupy
 import numpy as np
 import pytest
 
 import oarlock as paddle
 from oarlock import nn
 from oarlock.backends import devices
+from oarlock.backends.cuda.channels import sums
 from oarlock.backends.cuda.cudnn import plans, variants
+from oarlock.backends.cuda.runtime import replay
 from oarlock.foundation.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, UINT8
 from oarlock.foundation.windows import Window
 from oarlock.incubate.operators import ResNetUnit
@@ -158,7 +161,7 @@ def test_a_trial_takes_a_faster_graph_if_there_is_one(fresh_choices, monkeypatch
 
 def test_a_variant_must_agree_and_be_faster(fresh_choices, monkeypatch):
     def results(offset, bits):
-        return tuple(map(devices.gpu().upload, (np.ones(9000) + offset, np.full(9, bits, UINT8))))
+        return cupy.full(9000, 1 + offset, FLOAT64), cupy.full(9, bits, UINT8)
 
     def failing():
         raise RuntimeError("CUDNN_STATUS_EXECUTION_FAILED")
@@ -181,6 +184,9 @@ def test_a_variant_must_agree_and_be_faster(fresh_choices, monkeypatch):
     def winner(key):
         return devices.on_host(variants.run_best(key, 1, own, fused)[0])[0]
 
+    visits = replay.thread.host_visits
+    variants.run_best("first", 1, own, fused)
+    assert replay.thread.host_visits == visits, "a trial must not keep the op out of CUDA graphs"
     assert winner("first") == 1.002
     with flags(cudnn_deterministic=True):
         assert winner("first") == 1
@@ -226,6 +232,39 @@ def test_the_layer_trains_in_mixed_precision(prefer, names, is_static):
     # Each ReLU that rounding turns moves these by a few percent.
     for got, wanted in zip(grads, expected_grads, strict=True):
         assert np.linalg.norm(got - wanted) <= 0.1 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+@pytest.mark.parametrize(("filters", "dtype"), [(24, "float16"), (3, "float32")])
+def test_a_compiled_fork_adds_its_gradients_in_the_first_sweep(
+    monkeypatch, is_frozen, filters, dtype
+):
+    paddle.seed(0)
+    layers = [
+        ResNetUnit(filters, filters, 1, has_shortcut=True, num_channels_z=filters),
+        ResNetUnit(filters, filters, 1, fuse_add=True),
+        ResNetUnit(filters, filters, 1, fuse_add=True),
+    ]
+    units = nn.LayerList(layers).to("gpu")
+    if is_frozen:
+        units.eval()
+
+    def chain(x):
+        for unit in units:
+            x = unit(x, x)
+        return x
+
+    additions, gradients = [], sums.gradients
+    monkeypatch.setattr(
+        sums, "gradients", lambda *given: additions.append(len(given) > 5) or gradients(*given)
+    )
+    x = paddle.to_tensor(normal((3, 9, 9, filters))).astype(dtype)
+    with flags(cudnn_deterministic=True):
+        _, expected = trained_once(units, x.cuda(), chain)
+        units.clear_gradients(False)
+        _, grads = trained_once(units, x.cuda(), paddle.jit.to_static(chain, full_graph=True))
+    assert sum(additions) == 2
+    assert_near(grads, expected, 2e-3 if dtype == "float16" else 1e-5)
 
 
 @pytest.mark.parametrize("names", [(), (FOLDED,)], ids=str)

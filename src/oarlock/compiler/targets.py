@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from oarlock.backends.devices import Device
 from oarlock.compiler.bundling import bundle_small_steps
 from oarlock.compiler.epilogues import add_in_epilogues
+from oarlock.compiler.forks import add_in_norm_gradients
 from oarlock.compiler.fusion import fuse
 from oarlock.compiler.inference_units import form_inference_units
 from oarlock.compiler.joining import join_scripts
@@ -48,7 +49,7 @@ TARGETS = {
         packs_weights=False,
         # Sweeps over memory are about half of a GPU's step, so one more would show.
         recomputes=False,
-        backward_passes=(),
+        backward_passes=(add_in_norm_gradients,),
         fusing_passes=(
             form_inference_units,
             functools.partial(fuse, loops=GpuLoops()),

@@ -119,17 +119,15 @@ def _forward_results(dtype: NumpyDType, channels: int) -> tuple[Moments, Array]:
 
 
 def gradients(
-    dy: Array,
-    mask: Array | None,
+    partials: Array,
     x: Array,
     weight: Array | None,
     moments: Moments,
     epsilon: float,
     passes_on: bool,
 ) -> tuple[Array, Array, Array]:
-    """The gradients of the weight and the bias, and the table that gives the input's."""
+    """From `sums.gradients`: the weight's and the bias's, and the table that gives the input's."""
     _, rows, channels = x.shape
-    partials = sums.gradients(dy, mask, x, moments.mean, 1)
     weight_grad, bias_grad = empty((channels,), FLOAT64), empty((channels,), FLOAT64)
     table = empty((1, 4, channels), real_dtype(x.dtype))
     vectors.kernel(_BACKWARD, x.dtype)(

@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) normalize_channels(
     if (MAPS_Z) z_map.read(at, z_table, 3);
     bool pads_mask = at.channel + 8 >= at.channels && at.channel % 16 == 0;
     for (int turn = 0; turn < at.turns; turn += DEPTH) {
-        Vector<T, 8> values[DEPTH], residuals[DEPTH];
+        Row values[DEPTH], residuals[DEPTH];
         EACH(i, DEPTH) {
             values[i] = at.load(x, at.within(turn + i));
             if (ADDS) residuals[i] = at.load(z, at.within(turn + i));
@@ -33,9 +33,9 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) normalize_channels(
             Vector<T, 8> results;
             uint32 bits = 0;
             EACH(k, 8) {
-                Real result = x_map(k, (Real)values[i].at[k]);
-                if (MAPS_Z) result += z_map(k, (Real)residuals[i].at[k]);
-                else if (ADDS) result += (Real)residuals[i].at[k];
+                Real result = x_map(k, values[i][k]);
+                if (MAPS_Z) result += z_map(k, residuals[i][k]);
+                else if (ADDS) result += residuals[i][k];
                 // A bound that is NaN stops nothing, and a result that is NaN passes.
                 bool is_high = CAPS && result >= most;
                 bits |= (uint32)(result > least && !is_high && at.has(k)) << k;
@@ -64,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) normalization_input_
     if (READS_X) through_moments.read(at, table, 4);
     Vector<Real, 8> gain = at.load_row(table, 4, 3);
     for (int turn = 0; turn < at.turns; turn += DEPTH) {
-        Vector<T, 8> grads[DEPTH], values[DEPTH];
+        Row grads[DEPTH], values[DEPTH];
         uint32 bits[DEPTH];
         EACH(i, DEPTH) {
             grads[i] = at.load(dy, at.within(turn + i));
@@ -74,9 +74,9 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) normalization_input_
         EACH(i, DEPTH) {
             Vector<T, 8> results, kept;
             EACH(k, 8) {
-                Real grad = (Real)grads[i].at[k];
+                Real grad = grads[i][k];
                 grad = bits[i] >> k & 1 ? grad : 0;
-                Real rest = READS_X ? through_moments(k, (Real)values[i].at[k]) : 0;
+                Real rest = READS_X ? through_moments(k, values[i][k]) : 0;
                 kept.at[k] = T(grad);
                 results.at[k] = T(FMA(grad, gain.at[k], rest));
             }

@@ -56,9 +56,10 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) sum_deviations(
     double sums[16] = {};
     if (has_work) {
         // Each thread measures from a value of its own, so that a large mean costs no digits.
-        Vector<T, 8> origin = at.load_row(x, plan.rows, 0), pivot = at.load(x, at.turns - 1);
+        Vector<T, 8> origin = at.load_row(x, plan.rows, 0);
+        Row pivot = at.load(x, at.turns - 1);
         Real total[8] = {}, squares[8] = {};
-        Vector<T, 8> values[DEPTH];
+        Row values[DEPTH];
         auto fetch = [&](int i, int turn) {
             values[i] = at.load(x, at.turns - 1 - at.within(turn + i));
         };
@@ -68,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) sum_deviations(
             EACH(i, DEPTH) {
                 bool is_inside = turn + i < at.turns;
                 EACH(k, 8) {
-                    Real deviation = (Real)values[i].at[k] - (Real)pivot.at[k];
+                    Real deviation = values[i][k] - pivot[k];
                     deviation = is_inside ? deviation : 0;
                     total[k] += deviation;
                     squares[k] = FMA(deviation, deviation, squares[k]);
@@ -79,7 +80,7 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) sum_deviations(
         }
         // Moved to the channel's first value, the threads' sums can be added up.
         EACH(k, 8) {
-            double offset = (double)(Real)pivot.at[k] - (double)(Real)origin.at[k];
+            double offset = (double)pivot[k] - (double)(Real)origin.at[k];
             sums[k] = total[k] + at.turns * offset;
             sums[8 + k] = squares[k] + offset * (total[k] + sums[k]);
         }
@@ -94,21 +95,23 @@ _GRADIENTS = (
     + r"""
 extern "C" __global__ void __launch_bounds__(256, RESIDENT) sum_gradients(
     Plan plan,
-    const T* __restrict__ dy, const T* __restrict__ x, const uint8* __restrict__ mask,
+    const T* __restrict__ dy, const T* __restrict__ x,
+    const T* __restrict__ addend, T* __restrict__ masked, const uint8* __restrict__ mask,
     const double* __restrict__ centers, uint32 group_width, double* __restrict__ partials
 ) {
-    constexpr int DEPTH = depth(2);
+    constexpr int DEPTH = depth(2 + ADDS);
     const Place at(plan);
     double sums[16] = {};
     if (at.turns > 0) {
         centers += at.sample * (at.channels / group_width);
         Real pivot[8], total[8] = {}, products[8] = {};
         EACH(k, 8) pivot[k] = at.has(k) ? (Real)centers[(at.channel + k) / group_width] : 0;
-        Vector<T, 8> grads[DEPTH], values[DEPTH];
+        Row grads[DEPTH], addends[DEPTH], values[DEPTH];
         uint32 bits[DEPTH];
         auto fetch = [&](int i, int turn) {
             uint32 from = at.turns - 1 - at.within(turn + i);
             grads[i] = at.load(dy, from);
+            if (ADDS) addends[i] = at.load(addend, from);
             values[i] = at.load(x, from);
             bits[i] = mask ? mask[at.mask_byte(from)] : 255;
         };
@@ -117,12 +120,17 @@ extern "C" __global__ void __launch_bounds__(256, RESIDENT) sum_gradients(
         for (int turn = 0; turn < at.turns; turn += DEPTH) {
             EACH(i, DEPTH) {
                 uint32 kept = turn + i < at.turns ? bits[i] : 0;
+                Vector<T, 8> joined;
                 EACH(k, 8) {
-                    Real grad = (Real)grads[i].at[k];
+                    Real grad = grads[i][k];
+                    if (ADDS) grad += addends[i][k];
                     grad = kept >> k & 1 ? grad : 0;
+                    joined.at[k] = T(grad);
+                    if (ADDS) grad = (Real)joined.at[k];
                     total[k] += grad;
-                    products[k] = FMA(grad, (Real)values[i].at[k] - pivot[k], products[k]);
+                    products[k] = FMA(grad, values[i][k] - pivot[k], products[k]);
                 }
+                if (ADDS && turn + i < at.turns) at.store(masked, at.turns - 1 - turn - i, joined);
             }
             if (turn + DEPTH < at.turns) EACH(i, DEPTH) fetch(i, turn + DEPTH);
         }
@@ -148,12 +156,22 @@ def deviations(x: Array, raw: Array | None = None) -> Array:
     return partials
 
 
-def gradients(dy: Array, mask: Array | None, x: Array, centers: Array, group_width: int) -> Array:
+def gradients(
+    dy: Array,
+    mask: Array | None,
+    x: Array,
+    centers: Array,
+    group_width: int = 1,
+    addend: Array | None = None,
+    masked: Array | None = None,
+) -> Array:
     """Partial sums of `dy`, and of `dy * (x - center)` with the centre rounded to `Real`.
 
-    `group_width` neighbouring channels of a sample share a centre.
+    `group_width` neighbouring channels of a sample share a centre. An `addend` is first added to
+    `dy`, and the masked result is written to `masked`.
     """
     plan = sweep.for_sum(x)
     partials = empty((x.shape[0], plan.grid[1], 2, plan.channels), FLOAT64)
-    plan.run(_GRADIENTS, [dy, x], mask, centers, group_width, partials)
+    images, constants = [dy, x, addend, masked], f"constexpr bool ADDS = {addend is not None:d};\n"
+    plan.run(_GRADIENTS, images, mask, centers, group_width, partials, constants=constants)
     return partials

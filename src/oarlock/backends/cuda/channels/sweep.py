@@ -31,8 +31,32 @@ constexpr int RESIDENT = sizeof(T) == 8 ? 1 : 2;
 
 // How many rows a thread loads before it uses any, for about 128 bytes on their way.
 __device__ constexpr int depth(int inputs) {
-    return !IS_ALIGNED || sizeof(T) * inputs >= 16 ? 1 : 16 / (sizeof(T) * inputs);
+    return IS_ALIGNED ? 1 + 15 / (sizeof(T) * inputs) : 1;
 }
+
+// A thread's channels of one row.
+template <typename U, bool IS_PAIRED>
+struct Loaded {
+    Vector<U, 8> values;
+    template <typename At>
+    __device__ void read(const At& at, const U* from) { values = at.load(from); }
+    __device__ Real operator[](int k) const { return (Real)values.at[k]; }
+};
+
+// Halves stay in pairs until they are used. Unpacking them sooner would wait for the load.
+template <typename U>
+struct Loaded<U, true> {
+    Vector<uint32, 4> pairs;
+    template <typename At>
+    __device__ void read(const At&, const U* from) { pairs = *(const Vector<uint32, 4>*)from; }
+    __device__ Real operator[](int k) const {
+        U half;
+        half.bits = pairs.at[k / 2] >> k % 2 * 16;
+        return (Real)half;
+    }
+};
+
+typedef Loaded<T, IS_ALIGNED && sizeof(T) == 2> Row;
 
 // The rows are dealt out in `turns` whole rounds, and one more for the first `spare` threads.
 struct Plan {
@@ -75,8 +99,10 @@ struct Place {
         return load(from + (sample * height + row) * channels + channel);
     }
 
-    __device__ Vector<T, 8> load(const T* from, uint32 turn) const {
-        return load(from + start + turn * stride);
+    __device__ Row load(const T* from, uint32 turn) const {
+        Row row;
+        row.read(*this, from + start + turn * stride);
+        return row;
     }
 
     __device__ void store(T* to, uint32 turn, const Vector<T, 8>& values) const {

@@ -11,7 +11,8 @@ import cupy
 import numpy as np
 
 from oarlock.backends.cuda.cudnn import engines
-from oarlock.backends.cuda.runtime import memory, replay, session
+from oarlock.backends.cuda.dense import dense
+from oarlock.backends.cuda.runtime import replay, session
 from oarlock.backends.cuda.runtime.kernel import Kernel
 from oarlock.foundation import settings
 from oarlock.foundation.dtypes import UINT8, Array
@@ -90,7 +91,10 @@ def _sample(result: Array | None) -> Array:
     """Evenly spaced elements of a row-major result. An odd step visits every channel."""
     if result is None:
         return np.zeros(0)
-    return memory.download(result.reshape(-1)[:: result.size // _COMPARED_ELEMENTS | 1])
+    spaced = dense(result.reshape(-1)[:: result.size // _COMPARED_ELEMENTS | 1])
+    # Not `download`, which would tell the recorder that the op needs the host at every call.
+    sample: Array = cupy.asnumpy(spaced)
+    return sample
 
 
 def _agree(samples: Sequence[Array], expected: Sequence[Array]) -> bool:

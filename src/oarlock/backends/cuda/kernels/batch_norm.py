@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oarlock.backends.cuda.channels import batch_terms, maps, vectors
+from oarlock.backends.cuda.channels import batch_terms, maps, sums, vectors
 from oarlock.backends.cuda.channels.pixels import from_pixels, to_pixels
 from oarlock.backends.cuda.cudnn import units, variants
 from oarlock.backends.cuda.cudnn.variants import Results, Variant
 from oarlock.backends.cuda.dense import dense
+from oarlock.backends.cuda.runtime.memory import empty
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.backends.shared.channel_maps import RELU, Moments
 from oarlock.foundation.dims import Shape
@@ -88,8 +89,9 @@ def batch_norm_grad(
     through_moments = pixels if from_batch and not passes_on else None
 
     def own() -> Results:
+        partials = sums.gradients(grads, mask, pixels, moments.mean)
         *vector_grads, table = batch_terms.gradients(
-            grads, mask, pixels, weight, moments, epsilon, passes_on
+            partials, pixels, weight, moments, epsilon, passes_on
         )
         dx, masked = maps.input_grad(grads, mask, through_moments, table, keep_masked)
         return dx, *vector_grads, masked
@@ -111,6 +113,30 @@ def batch_norm_grad(
         bias_grad,
         None if masked is None else from_pixels(masked, x.shape, axis),
     )
+
+
+@kernel_for("batch_norm_grad_of_sum")
+def batch_norm_grad_of_sum(
+    addend: Array,
+    dy: Array,
+    mask: Array,
+    x: Array,
+    weight: Array | None,
+    mean: Array,
+    variance: Array,
+    axis: int,
+    epsilon: float,
+    from_batch: bool,
+) -> Results:
+    addend, dy, pixels = (to_pixels(each, axis) for each in (addend, dy, x))
+    moments, masked = Moments(dense(mean), dense(variance)), empty(pixels.shape, x.dtype)
+    partials = sums.gradients(dy, dense(mask), pixels, moments.mean, 1, addend, masked)
+    passes_on = from_batch and pixels.shape[1] <= 1
+    *vector_grads, table = batch_terms.gradients(
+        partials, pixels, weight, moments, epsilon, passes_on
+    )
+    dx, _ = maps.input_grad(masked, None, pixels if from_batch and not passes_on else None, table)
+    return from_pixels(dx, x.shape, axis), *vector_grads, from_pixels(masked, x.shape, axis)
 
 
 @kernel_for("normalize_and_rectify")
