@@ -159,6 +159,12 @@ def test_a_fused_unit_keeps_its_statistics_in_float32():
     assert unit.mean_x.dtype == SINGLE
 
 
+def test_decorate_converts_only_a_units_filters():
+    unit = amp.decorate(ResNetUnit(2, 4, 3, has_shortcut=True, num_channels_z=2), level="O2")
+    halves = [name for name, each in unit.named_parameters() if each.dtype == HALF]
+    assert halves == ["filter_x", "filter_z"]
+
+
 def test_batch_norm_and_units_take_half_images_with_float32_vectors():
     norm, unit = nn.BatchNorm2D(1).eval(), ResNetUnit(1, 1, 1).eval()
     unit.filter_x.set_value(paddle.ones([1, 1, 1, 1]))

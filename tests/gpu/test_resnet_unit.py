@@ -234,6 +234,18 @@ def test_the_layer_trains_in_mixed_precision(prefer, names, is_static):
         assert np.linalg.norm(got - wanted) <= 0.1 * np.linalg.norm(wanted)
 
 
+def test_a_step_with_trials_becomes_one_graph_each_way(fresh_choices, counting):
+    paddle.seed(0)
+    block = Block().to("gpu")
+    twin, call = copy.deepcopy(block), paddle.jit.to_static(block, full_graph=True)
+    for seed in range(6):
+        x = paddle.to_tensor(normal((4, 8, 8, 16), FLOAT16, seed)).cuda()
+        with counting() as counts:
+            state, _ = trained_once(block, x, call)
+        assert_near(state, trained_once(twin, x, twin)[0], 3e-3)
+    assert counts["graph_launches"] == (2 if counts else 0)
+
+
 @pytest.mark.parametrize("is_frozen", [False, True])
 @pytest.mark.parametrize(("filters", "dtype"), [(24, "float16"), (3, "float32")])
 def test_a_compiled_fork_adds_its_gradients_in_the_first_sweep(

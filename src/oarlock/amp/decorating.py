@@ -57,7 +57,10 @@ def decorate(
             raise invalid(_OP, "a floating save_dtype", save_dtype)
         layers = [layer for root in roots for layer in root.sublayers(include_self=True)]
         for layer in _without(layers, _listed(excluded_layers, Layer, type)):
+            kept = {id(getattr(layer, name)) for name in layer._float32_parameters}
             for tensor in (*layer.parameters(False), *layer.buffers(False)):
+                if id(tensor) in kept:
+                    continue
                 if tensor._data.dtype == dtypes.FLOAT32 and is_float16_supported(tensor.place):
                     convert(tensor, low)
         for optimizer in steppers:

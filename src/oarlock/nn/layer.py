@@ -43,6 +43,8 @@ class Layer(Saving, Conversion, ModuleMethods):
     _parameters: Members[Any]
     _sub_layers: Members[Any]
     _buffers: Members[Any]
+    # The names of parameters that `amp.decorate` leaves as they are.
+    _float32_parameters: tuple[str, ...] = ()
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = "float32") -> None:
         for table in _TABLES:

@@ -131,6 +131,11 @@ def resnet_unit(
 class ResNetUnit(Layer):
     """`resnet_unit` with its parameters. Images are padded by `(filter_size - 1) // 2`."""
 
+    _float32_parameters = (
+        *("scale_x", "bias_x", "mean_x", "var_x"),
+        *("scale_z", "bias_z", "mean_z", "var_z"),
+    )
+
     def __init__(
         self,
         num_channels_x: int,
