@@ -2,8 +2,11 @@
 
 import gc
 import inspect
+import os
 import random
+import signal
 import sys
+import threading
 import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +17,7 @@ import pytest
 import oarlock as paddle
 from oarlock.foundation import settings
 from oarlock.jit import ConversionError, ConversionWarning, to_static
+from oarlock.jit.locking import TRACE_LOCK
 from oarlock.static import InputSpec
 from tests.jit.support import Traces
 
@@ -293,6 +297,31 @@ def test_threads_share_a_converted_layer():
             sizes, executor.map(lambda n: layer(paddle.ones([n, 2])), sizes), strict=True
         ):
             np.testing.assert_allclose(result.numpy(), expected[rows], 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("is_tracing", [False, True])
+def test_a_forked_child_does_not_wait_for_its_parents_other_threads(is_tracing):
+    inside, may_leave = threading.Event(), threading.Event()
+
+    def stay_inside():
+        with TRACE_LOCK.alone() if is_tracing else TRACE_LOCK:
+            inside.set()
+            may_leave.wait()
+
+    other = threading.Thread(target=stay_inside)
+    other.start()
+    inside.wait()
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(10)
+            os._exit(int(to_static(lambda x: x * 3, full_graph=True)(paddle.ones([1])).item()))
+        finally:
+            os._exit(1)
+    may_leave.set()
+    other.join()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
 
 
 def test_a_trace_keeps_no_argument_alive():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,5 +30,11 @@ class _TraceLock:
             self._condition.wait_for(lambda: {*self._running} <= {threading.get_ident()})
             yield
 
+    def forget_other_threads(self) -> None:
+        """They do not survive a fork, so they would never leave."""
+        self._condition = threading.Condition()
+        self._running = [each for each in self._running if each == threading.get_ident()]
+
 
 TRACE_LOCK = _TraceLock()
+os.register_at_fork(after_in_child=TRACE_LOCK.forget_other_threads)
