@@ -38,7 +38,7 @@ template <typename T> __device__ __forceinline__ bool is_aligned(const T* p) {{
 }}
 
 template <int N> __device__ __forceinline__ void elements(const Set& set, int64 i, double& total) {{
-    {loads}
+    {vectors}
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) {{
         double term = 0;
@@ -120,6 +120,9 @@ def _source(formula: Formula, arrays: int, updated: int, capacity: int) -> str:
     each, numbers = range(arrays), range(arrays, len(types))
     has_total = len(formula.results) > updated
     arguments = [f"v{n}.at[lane]" for n in each] + [f"({types[n]})set.x{n}" for n in numbers]
+    arguments += [f"new{n}.at[lane]" for n in range(updated)] + ["term"] * has_total
+    vectors = [f"const auto v{n} = load<N>(set.p{n} + i);" for n in each]
+    vectors += [f"Vector<{types[n]}, N> new{n};" for n in range(updated)]
     loop = _SOURCE.format(
         members=" ".join(
             [*(f"{types[n]}* p{n};" for n in each), *(f"double x{n};" for n in numbers)]
@@ -127,9 +130,9 @@ def _source(formula: Formula, arrays: int, updated: int, capacity: int) -> str:
         capacity=capacity,
         threads=THREADS,
         chunk=_CHUNK,
-        loads=" ".join(f"auto v{n} = load<N>(set.p{n} + i);" for n in each),
-        arguments=", ".join([*arguments, *arguments[:updated], *["term"] * has_total]),
-        stores=" ".join(f"store<N>(v{n}, set.p{n} + i);" for n in range(updated)),
+        vectors=" ".join(vectors),
+        arguments=", ".join(arguments),
+        stores=" ".join(f"store<N>(new{n}, set.p{n} + i);" for n in range(updated)),
         is_aligned=" && ".join(f"is_aligned(set.p{n})" for n in each),
         summing=_SUMMING if has_total else "",
     )

@@ -75,7 +75,13 @@ __device__ __forceinline__ Vector<T, N> load(const T* p, const W& walk, Index i,
     return v;
 }
 template <int N, typename T> __device__ __forceinline__ void store(const Vector<T, N>& v, T* p) {
-    *(Vector<T, N>*)p = v;
+    if constexpr (sizeof(T) < 4 && sizeof v == 8) {  // NVRTC may store these lanes one by one.
+        uint64 word;
+        memcpy(&word, &v, sizeof word);
+        *(uint64*)p = word;
+    } else {
+        *(Vector<T, N>*)p = v;
+    }
 }
 template <int N, typename T>
 __device__ __forceinline__ void store(const Vector<T, N>& v, T* p, Offset step) {
