@@ -74,7 +74,8 @@ def _loop_for(arrays: list[Any]) -> Function | None:
     if dtype not in FLOATING or any(x.ndim for x in on_host) or not all(map(is_array, arrays)):
         return None
     gpu().enter()
-    return gpu().elementwise.try_map
+    on_gpu: Function = gpu().elementwise.try_map
+    return on_gpu
 
 
 def _composed(graph: Graph) -> ScalarRule | None:
