@@ -46,3 +46,15 @@ def checked(name, *arguments, slack=1):
     assert actual[0].dtype == arguments[0].dtype
     assert_near(actual, in_float64(name, *arguments), slack * TOLERANCE[arguments[0].dtype])
     return actual
+
+
+def assert_identical(name, *arguments):
+    """For a call whose results leave no room for rounding."""
+    op = OPS[name]
+    with np.errstate(all="ignore"):
+        expected = op.as_tuple(op.kernel(*op.map_inputs(np.copy, arguments)))
+    for got, wanted in zip(on_gpu(name, *arguments), expected, strict=True):
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+        if got.dtype in FLOATING:
+            got, wanted = got.astype(FLOAT64), wanted.astype(FLOAT64)
+        np.testing.assert_array_equal(got, wanted)

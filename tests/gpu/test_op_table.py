@@ -17,7 +17,7 @@ from tests.ops.samples import all_rows
 
 ROWS = all_rows()
 LAYOUTS = [harness.strided, harness.channels_last, harness.repeating]
-UNIQUE_BUT_FOR_SIGNS = ("eigh", "svd")
+UNIQUE_BUT_FOR_SIGNS = ("eigh", "qr", "svd")
 
 
 def for_rows(applies=lambda op, row: True):
@@ -48,7 +48,9 @@ def on_gpu(op, sample, lay_out, function=None):
         if result is not None and result.size:
             assert type(result) is cupy.ndarray
             shares = any(cupy.may_share_memory(result, x) for x in others)
-            assert shares == (op.fusion is Fusion.VIEW)
+            # Other layouts may have to be laid out again before a view exists.
+            may_move = not all(x.flags.c_contiguous for x in inputs_of(op, moved))
+            assert (shares or may_move) if op.fusion is Fusion.VIEW else not shares
             others.append(result)
     assert all(x is None or type(x) is cupy.ndarray for x in gradients)
     return [[x if x is None else devices.on_host(x) for x in part] for part in (results, gradients)]
@@ -91,7 +93,7 @@ def assert_devices_agree(op, row, sample, dtype=FLOAT64, lay_out=lambda x: x):
     if Effect.RANDOM in op.effects:
         compare(None, outputs, gradients)
     elif op.name in UNIQUE_BUT_FOR_SIGNS:
-        compare(None, free, gradients)
+        compare(None, outputs if op.name == "qr" else free, gradients)
         if all(x.size for x in inputs_of(op, sample)):
             compare(lambda *arguments: row.invariant(*op.forward(*arguments)))
     else:

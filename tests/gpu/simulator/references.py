@@ -119,6 +119,10 @@ def _eigh(x, UPLO="L"):
     return values, -vectors
 
 
+def _qr(x, mode="reduced"):
+    return [-factor for factor in np.linalg.qr(x, mode)]
+
+
 def _svd(x, full_matrices=True, compute_uv=True):
     found = np.linalg.svd(x, full_matrices, compute_uv)
     return (-found[0], found[1], -found[2]) if compute_uv else found
@@ -175,6 +179,7 @@ FUNCTIONS = {
     "copyto": _copy_to,
     "eigh": _eigh,
     "put": METHODS["put"],
+    "qr": _qr,
     "svd": _svd,
     "take": _take,
 }

@@ -9,7 +9,13 @@ import cupy
 import numpy as np
 
 from oarlock.backends.cuda.runtime import faults, replay
-from oarlock.backends.cuda.runtime.addressing import Indices, empty_by, index_parameters, locating
+from oarlock.backends.cuda.runtime.addressing import (
+    Indices,
+    empty_by,
+    index_parameters,
+    locating,
+    report_strays,
+)
 from oarlock.backends.cuda.runtime.memory import empty
 from oarlock.backends.cuda.runtime.walk import Along, Walk, replaced, steps_of
 from oarlock.backends.cuda.table import kernel_for
@@ -44,6 +50,8 @@ def _take_leading(x: Array, indices: Indices) -> Array:
     rest = steps_of(x)[count:]
     places = (max(map(abs, indices.steps)),) * len(picks)
     out = empty_by(places + rest, picks + x.shape[count:], x.dtype)
+    if not out.size:
+        report_strays(indices)
     source, arguments = Along(x, (0,) * len(picks) + rest), indices.arguments(out.ndim, len(rest))
     _gathering(count)(out.shape, out, source, *arguments, grain=indices.grain)
     return out

@@ -17,7 +17,12 @@ import numpy as np
 from oarlock.backends.cuda import copies
 from oarlock.backends.cuda.kernels.gathers import leading_indices, row_ids, shape_of
 from oarlock.backends.cuda.runtime import faults
-from oarlock.backends.cuda.runtime.addressing import Indices, index_parameters, locating
+from oarlock.backends.cuda.runtime.addressing import (
+    Indices,
+    index_parameters,
+    locating,
+    report_strays,
+)
 from oarlock.backends.cuda.runtime.memory import empty
 from oarlock.backends.cuda.runtime.walk import (
     Along,
@@ -100,7 +105,9 @@ def sorted_writes(
     chosen = (None, 0, 0) if rows is None else (rows[1], steps_of(rows[0])[0], len(rows[0]))
     targeting = _targeting(len(indices.arrays))
     targeting(shape, keys, sources, source_steps, *chosen, *indices.arguments(len(shape)))
-    numbers = cupy.argsort(keys.reshape(-1)) if keys.size else empty((0,), INT64)
+    if not keys.size:
+        report_strays(indices)
+    numbers = cupy.argsort(keys.reshape(-1)) if keys.size > 1 else cupy.zeros(keys.size, INT64)
     writes = Writes(empty(numbers.shape, INT64), empty(numbers.shape, INT64), numbers)
     _arrange(numbers.shape, *writes, keys, sources)
     return writes

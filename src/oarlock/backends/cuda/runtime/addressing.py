@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock.backends.cuda.runtime.memory import empty
-from oarlock.backends.cuda.runtime.walk import Along, broadcast_steps
+from oarlock.backends.cuda.runtime.walk import Along, Walk, broadcast_steps, steps_of
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array, NumpyDType
 
@@ -63,6 +63,16 @@ def locating(count: int) -> str:
         }};
         {located}
     """
+
+
+_check = Walk("check_indices", "at place, " + index_parameters(1), locating(1))
+
+
+def report_strays(indices: Indices) -> None:
+    """For a call that moves no element, and so would not notice an index out of range."""
+    for index, size in zip(indices.arrays, indices.sizes, strict=True):
+        alone = indices._replace(arrays=[index], sizes=(size,), steps=(0,))
+        _check(index.shape, steps_of(index), *alone.arguments(index.ndim))
 
 
 def empty_by(steps: Shape, shape: Shape, dtype: NumpyDType) -> Array:

@@ -39,7 +39,8 @@ _LATE = "The GPU found this while running behind the program. Results since then
 _lock = threading.Lock()
 _sites: dict[tuple[Error, str, str], int] = {}
 _note: Array
-_may_be_written = False
+# The threads that have launched such a kernel since they last looked.
+_watchers: set[int] = set()
 # A replay runs no Python, so from the first recording on there may always be a note.
 _is_in_a_graph = False
 
@@ -51,8 +52,8 @@ def start() -> None:
 
 def watch(error: Error, op: str, needs: str) -> tuple[Array, int]:
     """The arguments `faults` and `site`. `{limit}` in `needs` stands for what is reported."""
-    global _may_be_written, _is_in_a_graph
-    _may_be_written = True
+    global _is_in_a_graph
+    _watchers.add(threading.get_ident())
     _is_in_a_graph |= replay.thread.kept is not None
     if (site := _sites.get((error, op, needs))) is None:
         with _lock:
@@ -62,10 +63,9 @@ def watch(error: Error, op: str, needs: str) -> tuple[Array, int]:
 
 def raise_reported() -> None:
     """Wait for the kernels that may leave a note, and raise it, once."""
-    global _may_be_written
-    if not (_may_be_written or _is_in_a_graph):
+    if not (_watchers or _is_in_a_graph):
         return
-    _may_be_written = False
+    _watchers.discard(threading.get_ident())
     note = cupy.asnumpy(_note)
     if site := int(note.view(np.int32)[0]):
         _note.fill(0)

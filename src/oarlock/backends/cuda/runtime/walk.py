@@ -163,8 +163,9 @@ class Walk:
         """`grain` divides each distance that the body moves a pack by. `macros` are defined."""
         if 0 in shape:
             return
-        passed, dtypes, steps, packed, others = [], [], [], [], []
-        lanes = 1
+        passed, dtypes, steps, lanes = [], [], [], 1
+        packed: list[int] = []
+        others: list[int] = []
         for parameter, argument in zip(self._parameters, arguments, strict=True):
             if parameter.type == "at":
                 steps.append(argument)
