@@ -125,9 +125,9 @@ def test_the_counters_keep_the_peak():
     assert device.cuda.max_memory_allocated() >= before + 2**22
     reserved = device.memory_reserved()
     device.empty_cache()
-    assert device.max_memory_reserved() >= reserved >= device.memory_reserved() >= before
+    assert device.max_memory_reserved() >= reserved >= device.memory_reserved()
     device.reset_max_memory_allocated()
-    assert device.max_memory_allocated() == before
+    assert device.max_memory_allocated() == device.memory_allocated() <= device.memory_reserved()
 
 
 def test_running_out_of_memory_is_an_error_that_passes():

@@ -5,6 +5,7 @@ Each conformance case runs with its inputs and layers on one device and the defa
 """
 
 import os
+import re
 
 import pytest
 
@@ -16,6 +17,12 @@ from oarlock.backends.devices import Device
 
 EVERY_CASE = bool(os.environ.get("OARLOCK_EVERY_CASE"))
 QUICK_TOPICS = ["gathering", "losses"]
+# The recordings come from a machine with no GPU.
+ABOUT_THE_MACHINE = re.compile("cuda|pin_memory|_supported|'cpu'|[Dd]evice|[Pp]lace\\b")
+MAKERS = re.compile(
+    "to_tensor|Tensor|(as_)?tensor|zeros|ones|full|empty|eye|a?range|l(in|og)space|rand(n|int|perm)?"
+    "|nn|Normal"
+)
 
 
 @pytest.fixture(params=[Device.GPU, Device.CPU], ids=["inputs on gpu", "inputs on cpu"])
@@ -32,9 +39,9 @@ def strays(request, monkeypatch):
         return made
 
     def plain_if_at_home(value):
-        if isinstance(value, paddle.Tensor) and has_inputs:
-            if value.is_cuda != (home is Device.GPU):
-                found.append(f"a result at {value.place}")
+        is_judged = has_inputs and isinstance(value, paddle.Tensor)
+        if is_judged and value.is_cuda != (home is Device.GPU):
+            found.append(f"a result at {value.place}")
         return plain(value)
 
     monkeypatch.setattr(running._World, "make", make_at_home)
@@ -44,10 +51,16 @@ def strays(request, monkeypatch):
 
 
 def name_of(case):
-    """None for a case's own function, whose tensors rightly go to the default device."""
+    """None for a case that may make tensors of its own, which rightly go to the default device."""
     target = case.call.target
     target = target.target if isinstance(target, Call) else target
-    return target if isinstance(target, str) else None
+    if isinstance(target, str):
+        return None if MAKERS.fullmatch(target) else target
+    if getattr(target, "__name__", "") != "<lambda>":
+        return None
+    names = target.__code__.co_names
+    calls_others = any(callable(target.__globals__.get(name)) for name in names)
+    return None if calls_others or any(map(MAKERS.fullmatch, names)) else names
 
 
 @pytest.mark.parametrize("topic", topics() if EVERY_CASE else QUICK_TOPICS)
@@ -55,7 +68,9 @@ def test_results_stay_beside_their_inputs(topic, strays):
     recording, faults, seen = comparing.read_recording(topic), [], set()
     for case in cases_of(topic):
         recorded = recording.get(comparing.key_of(case))
-        if recorded is None or name_of(case) is None or (name_of(case) in seen and not EVERY_CASE):
+        if recorded is None or name_of(case) is None or ABOUT_THE_MACHINE.search(case.name):
+            continue
+        if name_of(case) in seen and not EVERY_CASE:
             continue
         seen.add(name_of(case))
         strays.clear()

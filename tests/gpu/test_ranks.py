@@ -34,7 +34,7 @@ for place in ("cpu", "gpu"):
     paddle.set_device("cpu")  # So that nothing relies on the default.
     paddle.seed(rank)
     model = nn.Sequential(nn.Linear(4, 3), nn.SyncBatchNorm(3), nn.Linear(3, 2)).to(place)
-    model.unused = model.create_parameter([2], "float16", device=place)
+    model.unused = model.create_parameter([2], dtype="float16", device=place)
     loss = dist.DataParallel(model)(paddle.to_tensor(rows[rank::2], place=place)).tanh().sum()
     (loss + model.unused.sum() if rank else loss).backward()
     assert {each.grad.is_cuda for each in model.parameters() if each.trainable} == {place == "gpu"}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock import amp, device, io, nn
+from oarlock import Tensor, amp, device, extend, io, nn
 from tests.test_docs import program_of
 
 ROWS = np.random.default_rng(0).normal(size=(8, 4)).astype("float32")
@@ -220,6 +220,27 @@ def test_a_py_layers_missing_gradient_is_on_the_gpu():
     Twice.apply(x)[0].sum().backward()
     assert (x.grad.is_cuda, set(x.grad.flatten().tolist())) == (True, {2})
     assert paddle.autograd.gradcheck(lambda x: x.sin(), [x[0].detach().double().requires_grad_()])
+
+
+def test_ops_of_ones_own():
+    @extend.elementwise(
+        lambda x: np.sqrt(x * x + 1), grads={"x": lambda grad, x, out: grad * x / out}
+    )
+    def gpu_test_rule(x):
+        """It can be compiled."""
+
+    @extend.elementwise(np.i0, grads=None)
+    def gpu_test_bessel(x):
+        """It cannot."""
+
+    @extend.primitive(np.flipud, infer=lambda x: x, grads=None)
+    def gpu_test_flip(x: Tensor):
+        """NumPy's array code."""
+
+    x = paddle.to_tensor(ROWS)
+    for op in (gpu_test_rule, gpu_test_bessel, gpu_test_flip):
+        assert op(x.cuda()).is_cuda
+        np.testing.assert_allclose(op(x.cuda()).numpy(), op(x).numpy(), rtol=1e-6)
 
 
 def test_a_predictor_runs_where_its_config_says(tmp_path):

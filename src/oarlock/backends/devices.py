@@ -65,8 +65,8 @@ def _has_driver() -> bool:
 
 def gpu_properties(index: int) -> tuple[str, int, int, int, int]:
     """Name, compute capability, bytes and multiprocessors of a GPU, which this does not start."""
-    found: tuple[str, int, int, int, int]
-    found = importlib.import_module("oarlock.backends.cuda.backend").properties(index)
+    backend = importlib.import_module("oarlock.backends.cuda.backend")
+    found: tuple[str, int, int, int, int] = backend.properties(index)
     return found
 
 
@@ -171,3 +171,28 @@ def moved(array: Array, device: Device) -> Array:
 
 def on_host(array: Array) -> Array:
     return array if type(array) is np.ndarray else moved(array, Device.CPU)
+
+
+def by_way_of_host(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """For a kernel that knows only NumPy: arrays on the GPU go to pinned memory, and come back."""
+
+    def travelling(*arguments: Any) -> Any:
+        if _gpu is None:
+            return kernel(*arguments)
+        homes = set()
+
+        def fetched(x: Any) -> Any:
+            if isinstance(x, list):
+                return list(map(fetched, x))
+            if not is_array(x):
+                return x
+            homes.add(home := device_of(x))
+            return x if home is Device.CPU else gpu().pinned_copy(x)
+
+        results = kernel(*map(fetched, arguments))
+        if Device.GPU not in (homes or {current()}):
+            return results
+        upload = gpu().upload
+        return tuple(map(upload, results)) if isinstance(results, tuple) else upload(results)
+
+    return travelling

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.backends import devices
 from oarlock.backends.cpu import copies
 from oarlock.backends.cpu.elementwise import map_kernel
+from oarlock.backends.devices import by_way_of_host
 from oarlock.core import op as ops
 from oarlock.core.op import Function, Kind, Op, Typed
 from oarlock.foundation import dtypes
@@ -60,35 +60,12 @@ def guard_elementwise(declaration: Function, rule: Function) -> Op:
     return Op(
         declaration,
         infer,
-        _on_the_host(kernel),
+        by_way_of_host(kernel),
         False,
         fusion=fusion,
         scalar=rule,
         operand_dtypes=dtypes.FLOATING,
     )
-
-
-def _on_the_host(kernel: Function) -> Function:
-    """Users write for NumPy, so arrays on the GPU make the trip to the host and back."""
-
-    def travelling(*arguments: Any) -> Array:
-        if not devices.gpu_is_started():
-            return kernel(*arguments)  # type: ignore[no-any-return]
-        homes = set()
-
-        def fetched(x: Any) -> Any:
-            if isinstance(x, list):
-                return list(map(fetched, x))
-            if not devices.is_array(x):
-                return x
-            homes.add(devices.device_of(x))
-            return devices.on_host(x)
-
-        result = kernel(*map(fetched, arguments))
-        is_for_gpu = devices.Device.GPU in (homes or {devices.current()})
-        return devices.moved(result, devices.Device.GPU if is_for_gpu else devices.Device.CPU)
-
-    return travelling
 
 
 def _real_array(name: str, result: Any) -> Array:
@@ -120,7 +97,7 @@ def guard_primitive(declaration: Function, run: Function, shape_rule: Function) 
         # The kernel may have returned a view of an input, or an array that it keeps.
         return copies.clone(np.asarray(result).view(dtype))
 
-    op = Op(declaration, infer, _on_the_host(kernel), is_composite=False)
+    op = Op(declaration, infer, by_way_of_host(kernel), is_composite=False)
     return op
 
 

@@ -73,7 +73,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is not Tensor:
             return NotImplemented
-        data = on_host(value._data)
+        data: Any = on_host(value._data)
         raw = pickle.PickleBuffer(data.ravel().view(_BYTE))
         return _tensor_over, (raw, data.dtype.name, data.shape)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock.backends.devices import by_way_of_host
 from oarlock.backends.mpi import world
 from oarlock.backends.mpi.reductions import Reduction
 from oarlock.core.declare import primitive
@@ -20,9 +21,14 @@ def _infer_all_reduce(x: Typed, reduction: str, group: int) -> TensorType:
     return TensorType(x.shape, x.dtype)
 
 
+@by_way_of_host
+def _all_reduce_kernel(x: Array, reduction: str, group: int) -> Array:
+    return world.channel(group).all_reduce(x, reduction).wait()
+
+
 @primitive(
     infer=_infer_all_reduce,
-    kernel=lambda x, reduction, group: world.channel(group).all_reduce(x, reduction).wait(),
+    kernel=_all_reduce_kernel,
     grads=None,
     effects=Effect.COLLECTIVE,
 )
@@ -30,6 +36,7 @@ def all_reduce(x: Tensor, reduction: str, group: int) -> Tensor:
     """The sum, avg, prod, max or min of the ranks' tensors."""
 
 
+@by_way_of_host
 def _all_gather_kernel(x: Array, ranks: int, group: int) -> Array:
     channel = world.channel(group)
     if channel.size != ranks:
@@ -47,6 +54,7 @@ def all_gather(x: Tensor, ranks: int, group: int) -> Tensor:
     """The ranks' tensors, stacked."""
 
 
+@by_way_of_host
 def _broadcast_kernel(x: Array, root: int, group: int) -> Array:
     channel = world.channel(group)
     if not 0 <= root < channel.size:
@@ -71,6 +79,7 @@ def _infer_sum_across(x: Typed, cause: Typed | None) -> tuple[TensorType, Tensor
     return TensorType(x.shape, x.dtype), TensorType((), dtypes.INT64)
 
 
+@by_way_of_host
 def _sum_across_kernel(x: Array, cause: Array | None) -> tuple[Array, Array]:
     channel = world.channel()
     label = " for batch statistics" if cause is None else f" for the gradient of call {int(cause)}"

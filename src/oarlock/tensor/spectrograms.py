@@ -72,7 +72,6 @@ def _zero_padded(x: Tensor, before: int, after: int) -> Tensor:
     return joining.concat([first, x, last], x.ndim - 1)
 
 
-@beside_inputs
 def _window(
     op: str, window: Tensor | None, win_length: int | None, n_fft: int, dtype: NumpyDType
 ) -> Tensor:
@@ -100,6 +99,7 @@ def _centred(x: Tensor, margin: int, pad_mode: str) -> Tensor:
 
 
 @method
+@beside_inputs
 def stft(
     x: Tensor,
     n_fft: int,
@@ -134,6 +134,7 @@ def stft(
 
 
 @method
+@beside_inputs
 def istft(
     x: Tensor,
     n_fft: int,

@@ -18,7 +18,7 @@ _SETS_UP = re.compile(r"Create|Destroy|[a-z][GS]et[A-Z]|Plan|bufferSize")
 _ANSWERS = {
     "cufftCreate": (0, "int", 1),
     "cufftMakePlan1d": (4, "long", 0),
-    "cufftMakePlanMany": (10, "long", 0),
+    "cufftMakePlanMany": (11, "long", 0),
     "cufftGetVersion": (0, "int", 12000),
     "cublasGetVersion": (1, "int", 130000),
     "cublasGet(Pointer|Math)Mode": (1, "int", 0),
