@@ -30,7 +30,7 @@ _JOINS: dict[Any, str] = {
     averaging: "add",
     np.maximum: "maximum",
     np.minimum: "minimum",
-    np.logical_or: "maximum",
+    np.logical_or: "bitwise_or",
 }
 
 

@@ -19,7 +19,7 @@ from oarlock.foundation.scalar import Expr
 
 
 class Total(NamedTuple):
-    # "add", "maximum" or "minimum".
+    # "add", "bitwise_or", "maximum" or "minimum".
     function: str
     dtype: NumpyDType
     is_mean: bool
@@ -204,7 +204,7 @@ def _joined(function: str, dtype: NumpyDType) -> str:
 def _start(function: str, dtype: NumpyDType) -> str:
     limits = np.iinfo(dtype) if dtype not in FLOATING else None
     least, most = (limits.min, limits.max) if limits else (-math.inf, math.inf)
-    return literal({"add": 0, "maximum": least, "minimum": most}[function], dtype)
+    return literal({"maximum": least, "minimum": most}.get(function, 0), dtype)
 
 
 def _finishing(totals: tuple[Total, ...], accumulators: tuple[NumpyDType, ...]) -> Formula:
