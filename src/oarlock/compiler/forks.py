@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from oarlock.backends.cpu import normalization as kernels
 from oarlock.compiler.rewriting import Rewriter, result_of, steps_of
 from oarlock.core.graph import Graph, Instruction, Value
 from oarlock.core.op import Op
@@ -38,7 +37,7 @@ def batch_norm_grad_of_sum(
 _GRAD_OF_SUM = Op(
     batch_norm_grad_of_sum,
     lambda addend, *others: _GRAD.infer(*others, True),
-    lambda addend, y, *others: kernels.batch_norm_grad(addend + y, *(*others, True)),
+    lambda addend, y, *others: _GRAD.kernel(addend + y, *others, True),
     is_composite=False,
     outputs=_GRAD.outputs,
 )

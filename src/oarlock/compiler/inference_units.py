@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from oarlock.backends.cpu import normalization as kernels
 from oarlock.backends.shared.channel_maps import RELU, RELU6, Rectifier
 from oarlock.compiler.patterns import SoleUses
 from oarlock.compiler.rewriting import result_of, steps_of
@@ -48,8 +47,8 @@ def inference_unit(
 def _on_cpu(*arguments: Any) -> Any:
     *others, rectifier = arguments
     if rectifier == RELU6:
-        return kernels.relu6_unit(*others[:6], others[12], *others[14:])[0]
-    return kernels.resnet_unit(*others, rectifier == RELU)[0]  # type: ignore[call-arg]
+        return _RELU6_UNIT.kernel(*others[:6], others[12], *others[14:])[0]
+    return _RESNET_UNIT.kernel(*others, rectifier == RELU)[0]
 
 
 _INFERENCE_UNIT = Op(
@@ -65,7 +64,7 @@ def form_inference_units(graph: Graph) -> Graph:
     uses = SoleUses(graph, []).uses
 
     def rewritten(step: Instruction) -> Instruction:
-        if step.op not in (_RESNET_UNIT, _RELU6_UNIT) or any(uses[x] for x in step.results[1:]):
+        if step.op not in (_RESNET_UNIT, _RELU6_UNIT) or any(x in uses for x in step.results[1:]):
             return step
         if step.op is _RELU6_UNIT:
             *tensors, window = step.arguments[:7]
