@@ -25,9 +25,9 @@ _BLOCK_TOLERANCES = {"float16": (0.005, 0.1), "bfloat16": (0.03, 0.3)}
 
 
 class Worker(Child):
-    def __init__(self, label, python, module, workload, **arguments):
+    def __init__(self, label, python, module, workload, warm_up, **arguments):
         command = [*python, "-m", "benchmarks.gpu.worker", module, workload, json.dumps(arguments)]
-        super().__init__(label, command, {"BENCHMARK_LAYOUT": "NHWC"})
+        super().__init__(label, [*command, str(warm_up)], {"BENCHMARK_LAYOUT": "NHWC"})
         self.times = []
         self.results = self.first_step = self.memory = None
 
@@ -60,6 +60,7 @@ def _parser():
     add("--batch", default=128, **count)
     add("--size", default=224, **count, help="the images' side")
     add("--depth", default=50, type=int, choices=RESNET_STAGES)
+    add("--warm-up", default=6, **count, help="steps, in which CUDA graphs are recorded")
     add("--rounds", default=7, **count)
     add("--steps", default=20, **count, help="in each turn")
     add("--compile-seconds", default=170, **count, help="after which torch.compile is left out")
@@ -67,8 +68,7 @@ def _parser():
 
 
 def _start(options, stack, console):
-    """They warm up one by one, since each times kernels. Only torch.compile, which is slow and
-    mostly on the CPU, does so meanwhile."""
+    """Each times kernels as it warms up, so only torch.compile, which is slow, overlaps another."""
     deadline, dtype = time.monotonic() + options.compile_seconds, options.dtype
     model = MODELS["resnet50"]._replace(batch=options.batch, size=options.size, depth=options.depth)
 
@@ -76,7 +76,9 @@ def _start(options, stack, console):
         side = ([options.torch], "torch_steps")
         if label not in (TORCH, COMPILED_TORCH):
             side = (OARLOCK_PYTHON, "paddle_steps")
-        return stack.enter_context(Worker(label, *side, workload, dtype=dtype, **arguments))
+        return stack.enter_context(
+            Worker(label, *side, workload, options.warm_up, dtype=dtype, **arguments)
+        )
 
     compiled = None
     if "compile" in options.peers:

@@ -7,9 +7,6 @@ import time
 
 from benchmarks.worker import LARGEST_COMPARED_IN_FULL, comparable, reply_stream
 
-# Enough for both frameworks to choose their kernels and record their CUDA graphs.
-WARM_UP_STEPS = 6
-
 
 def _sampled(array):
     if array.size <= LARGEST_COMPARED_IN_FULL:
@@ -17,7 +14,7 @@ def _sampled(array):
     return array.ravel()[:: array.size // LARGEST_COMPARED_IN_FULL + 1]
 
 
-def main(module_name, workload, arguments):
+def main(module_name, workload, arguments, warm_up):
     replies = reply_stream()
     module = importlib.import_module(f"benchmarks.gpu.{module_name}")
     step = getattr(module, workload)(**json.loads(arguments))
@@ -32,7 +29,8 @@ def main(module_name, workload, arguments):
         return (time.perf_counter() - start) / count
 
     first_step = timed(1)
-    timed(WARM_UP_STEPS - 1)
+    for _ in range(int(warm_up) - 1):
+        step()
     # After the warm-up, so that what is checked is what is timed.
     results = [comparable(_sampled(module.to_numpy(result))) for result in step()]
     module.forget_peak_memory()

@@ -1,6 +1,5 @@
 """Replays against plain launches of the same compiled code, which must give the very same bits."""
 
-import copy
 import gc
 import threading
 
@@ -14,6 +13,7 @@ from oarlock.backends.cuda import table
 from oarlock.backends.cuda.graphs import recording, replayer
 from oarlock.backends.cuda.runtime import replay
 from oarlock.core import linking
+from oarlock.foundation.settings import GPU_FLAGS
 from oarlock.jit import to_static
 from oarlock.nn import functional as F
 
@@ -131,6 +131,18 @@ def test_writes_to_parameters_and_to_a_fixed_input_are_seen(check):
         return [*seen, *layer.parameters()]
 
     assert check(program) == 8
+
+
+def test_a_number_on_the_host_is_read_at_each_replay(check):
+    def program():
+        layer, scale, seen = Chain(), paddle.to_tensor(1.0, place="cpu"), []
+        function = to_static(lambda x: layer(x * scale), full_graph=True)
+        for step in range(5):
+            scale.set_value(np.float32(step + 1))
+            seen.append(function(batch(0)).detach())
+        return seen
+
+    assert check(program) == 3
 
 
 def test_a_parameter_that_moves_is_recorded_again(check, replays):
@@ -417,7 +429,32 @@ def test_one_launch_is_not_worth_a_graph(replays):
     assert not replays
 
 
-def test_a_mixed_precision_network_of_units(check):
+class Tagger(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.words, self.head = nn.Embedding(20, 16), nn.Linear(16, 5)
+        self.encoder = nn.TransformerEncoderLayer(16, 2, 32, 0.1, "gelu")
+
+    def forward(self, words):
+        return self.head(self.encoder(self.words(words)))
+
+
+def test_a_transformer_with_dropout_and_a_bad_index(check, replays):
+    layers = []
+
+    def program():
+        layers.append(to_static(Tagger(), full_graph=True))
+        return train(layers[-1], 6, lambda step: (batch(step).abs() * 4).astype("int64"))
+
+    assert check(program, tolerance=1e-4) == 6  # cuDNN's attention may add in any order.
+    with pytest.raises((IndexError, ValueError), match="embedding"):
+        layers[-1](paddle.full([4, 6], 20, "int64")).numpy()
+    assert len(replays) == 7
+
+
+def test_a_mixed_precision_network_of_units(check, monkeypatch):
+    monkeypatch.setitem(GPU_FLAGS, "FLAGS_cudnn_deterministic", True)
+
     def program():
         units = [
             each
@@ -427,6 +464,6 @@ def test_a_mixed_precision_network_of_units(check):
         layer = to_static(nn.Sequential(*units), full_graph=True)
         with paddle.amp.auto_cast():
             seen = train(layer, 6, lambda step: batch(step, 2, 8, 4, 4))
-        return seen + list(copy.copy(layer.state_dict()).values())
+        return seen + list(layer.state_dict().values())
 
     assert check(program) == 6

@@ -6,6 +6,7 @@ import oarlock as paddle
 from oarlock.backends import devices
 
 RANK = """
+import copy
 import os
 import numpy as np
 import paddle
@@ -42,6 +43,18 @@ for place in ("cpu", "gpu"):
     assert model.unused.grad.tolist() == [0.5, 0.5]
 for pair in zip(*gradients.values()):
     np.testing.assert_allclose(*pair, atol=1e-2)
+
+paddle.set_device("gpu")
+layers = [each for _ in range(4) for each in (paddle.nn.Linear(4, 4), paddle.nn.Tanh())]
+plain = paddle.nn.Sequential(*layers)
+converted = dist.DataParallel(paddle.jit.to_static(copy.deepcopy(plain), full_graph=True))
+plain.set_state_dict(converted.state_dict())
+for step in range(7):  # The last three replay both passes as CUDA graphs.
+    batch = paddle.to_tensor(np.random.default_rng(step).standard_normal((4, 4), "f"))
+    converted(batch[rank::2]).square().mean().backward()
+    plain(batch).square().mean().backward()
+    for pair in zip(converted.parameters(), plain.parameters()):
+        np.testing.assert_allclose(*(each.grad.numpy() for each in pair), atol=1e-5)
 print("agreed")
 """
 

@@ -1,13 +1,16 @@
 """Converted functions and saved programs on the GPU, against the same code on the CPU."""
 
 import copy
+import shutil
 import warnings
 
 import numpy as np
 import pytest
 
 import oarlock as paddle
+from conformance.exports.replay import assert_replays
 from oarlock import nn
+from oarlock.foundation.settings import GPU_FLAGS
 from oarlock.jit import to_static
 from oarlock.jit.errors import ConversionWarning
 from oarlock.nn import functional as F
@@ -190,6 +193,18 @@ def test_mixed_precision_forms_units_and_bundles_its_casts(bias):
     assert text.count("= resnet_unit(") == 2 and "= batch_norm(" not in text
     assert text.count("= moving_averages(") == 1
     assert bias is None or (text.count("= cast_each("), text.count("= cast(")) == (3, 0)
+
+
+@pytest.mark.usefixtures("on_gpu")
+def test_paddles_exports_give_paddles_results(tmp_path, pytestconfig, monkeypatch):
+    monkeypatch.setitem(GPU_FLAGS, "FLAGS_cudnn_allow_tf32", False)
+    archive = pytestconfig.rootpath / "tests/jit/fixtures/paddle-3.3.1-exports.zip"
+    shutil.unpack_archive(archive, tmp_path)
+    for name in ("classifier", "encoder", "stepping"):
+        loaded = paddle.jit.load(tmp_path / name)
+        assert all(map(on_gpu_place, loaded.parameters()))
+        for _ in range(3):
+            assert_replays(loaded, tmp_path / name)
 
 
 def test_a_saved_program_moves_between_devices(tmp_path):

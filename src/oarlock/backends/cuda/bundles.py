@@ -99,10 +99,13 @@ def moving_averages(
 
 def _map_each(formula: Formula, calls: list[list[Any]]) -> list[Array]:
     """Each result lies in memory as its operands do, which are packed."""
-    (dtype,), results, rows = formula.result_dtypes, [], []
+    (dtype,) = formula.result_dtypes
+    results: list[Any] = []
+    rows: list[_Row] = []
     for operands in calls:
-        results.append(result := copies.empty_like(operands[0], dtype=dtype))
-        rows.append((result.size, *(x.data.ptr for x in (result, operands[0], operands[-1]))))
+        first, last = operands[0], operands[-1]
+        results.append(copies.empty_like(first, dtype=dtype))
+        rows.append((first.size, results[-1].data.ptr, first.data.ptr, last.data.ptr))
     _launch(formula, rows)
     return results
 
