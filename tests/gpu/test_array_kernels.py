@@ -30,7 +30,7 @@ def with_ties(shape, dtype):
     return x.astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", [BFLOAT16, FLOAT32, FLOAT64, BOOL, INT32, INT64], ids=str)
+@pytest.mark.parametrize("dtype", [BFLOAT16, FLOAT32, FLOAT64, BOOL, INT8, INT64], ids=str)
 @pytest.mark.parametrize("descending", [False, True])
 def test_orders_are_stable_with_nan_as_the_largest(dtype, descending):
     x = with_ties((3, 1100), dtype)

@@ -70,7 +70,9 @@ def _remember_sources():
         source = sources.pop(program)
         _log("oarlock", source)
         key = (source, tuple(options), nvrtc.getVersion())
-        cubins[program] = building.cached(".cubin", key, make).read_bytes()
+        # Two sources, as for bool and int8, may give one cubin, yet mean different things to g++.
+        path = building.cached(".cubin", key, make)
+        cubins[program] = path.read_bytes() + path.stem.encode()
         driver.remember(cubins[program], source)
 
     nvrtc.createProgram, nvrtc.compileProgram = createProgram, compileProgram
