@@ -13,6 +13,7 @@ SIMULATOR := .venv-simulator/.installed
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
 GPU_TESTS := tests/gpu tests/incubate tests/jit tests/compiler
+GPU_OPTIONS = --numprocesses auto --dist worksteal $(GPU_TESTS) $(ARGS)
 
 .PHONY: demo test test-gpu test-gpu-simulated lint stubs bench conformance reference
 
@@ -23,13 +24,15 @@ test: $(DEV)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Uses PYTHON and its packages as they are, since a GPU machine may have no network.
+# A test that fails does not stop the benchmark.
+test-gpu: export PYTHONPATH := $(CURDIR)/src$(if $(PYTHONPATH),:$(PYTHONPATH))
 test-gpu:
 	@$(PYTHON) tools/require_gpu.py
-	$(PYTHON) -m pytest --gpu=real --numprocesses auto --maxprocesses 16 --dist worksteal $(GPU_TESTS) $(ARGS)
-	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m benchmarks.gpu
+	OMP_NUM_THREADS=2 $(PYTHON) -m pytest --gpu=real --maxprocesses 16 $(GPU_OPTIONS); \
+	  status=$$?; $(PYTHON) -m benchmarks.gpu && exit $$status
 
 test-gpu-simulated: $(SIMULATOR)
-	$(<D)/bin/python -m pytest --gpu=simulated --numprocesses auto --maxprocesses 4 --dist worksteal $(GPU_TESTS) $(ARGS)
+	$(<D)/bin/python -m pytest --gpu=simulated --maxprocesses 4 $(GPU_OPTIONS)
 
 lint: $(DEV)
 	$(BIN)/ruff check
@@ -86,7 +89,7 @@ $(PADDLE):
 	$(@D)/bin/python $(PIP_INSTALL) paddlepaddle==3.3.1 setuptools scipy opencv-python-headless
 	@touch $@
 
-# No cuBLAS, cuDNN or other large library: the simulator stands in for them.
+# Without cuSOLVER, cuFFT and the other large libraries that the simulator stands in for.
 $(SIMULATOR): pyproject.toml tests/gpu/requirements.txt
 	$(create_environment)
 	$(@D)/bin/python $(PIP_INSTALL) --editable '.[distributed]' pytest pytest-xdist

@@ -117,7 +117,8 @@ def test_pinned_memory():
 
 
 def test_the_counters_keep_the_peak():
-    gc.collect()
+    while gc.collect():  # What one pass frees may leave more, such as an earlier test's graph.
+        pass
     device.reset_peak_memory_stats()
     before = device.memory_allocated()
     paddle.zeros([2**20], device="gpu")

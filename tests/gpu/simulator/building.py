@@ -38,7 +38,8 @@ def library(source, *options, linking=()):
             # Two steps, since linking with a sanitizer's option would add its own runtime.
             for command in (
                 ["-c", "-std=c++17", "-fPIC", "-pipe", "-w", *options, "-xc++", "-", "-o", "a.o"],
-                ["-shared", "-nostartfiles", "a.o", *linking, "-o", "a.so"],
+                # Python has loaded the C library already, and linking to it is slow.
+                ["-shared", "-nostdlib", "a.o", "-lgcc", *linking, "-o", "a.so"],
             ):
                 done = subprocess.run(
                     ["g++", *command], input=source, cwd=folder, capture_output=True, text=True
