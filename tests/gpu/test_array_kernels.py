@@ -81,6 +81,15 @@ def test_sorts_and_scans_replay():
     assert_replays("resample", (x, 1, 77, Grid("cubic", "centres")), other)
 
 
+@pytest.mark.parametrize("kind", ["gru", "lstm"])
+def test_a_recurrent_layer_replays(kind):
+    width, cell = (12, None) if kind == "gru" else (16, normal((3, 4), seed=2))
+    weights, lengths = (normal((width, 4)), normal((width,)), None), np.array([5, 0, 2])
+    arguments = normal((5, 3, width)), normal((3, 4)), cell, *weights, lengths, kind, True
+    compare("recur", *arguments)
+    assert_replays("recur", arguments, normal((5, 3, width), seed=1))
+
+
 def test_images_stay_channels_last():
     x = channels_last(normal((2, 16, 9, 7), FLOAT16))
     results = [

@@ -193,6 +193,8 @@ def by_way_of_host(kernel: Callable[..., Any]) -> Callable[..., Any]:
         if Device.GPU not in (homes or {current()}):
             return results
         upload = gpu().upload
-        return tuple(map(upload, results)) if isinstance(results, tuple) else upload(results)
+        if isinstance(results, tuple):
+            return tuple(None if x is None else upload(x) for x in results)
+        return upload(results)
 
     return travelling

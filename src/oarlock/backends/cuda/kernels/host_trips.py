@@ -6,13 +6,11 @@ or to check its input.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from oarlock.backends import devices
 from oarlock.backends.cpu import box_bins, lapack, suppression
-from oarlock.backends.cuda.runtime.memory import download, upload
 from oarlock.backends.cuda.table import kernel_for
 
 ON_HOST: dict[str, Callable[..., Any]] = {
@@ -25,13 +23,5 @@ ON_HOST: dict[str, Callable[..., Any]] = {
     "suppress_by_class": suppression.suppress_by_class,
 }
 
-
-def _by_way_of_host(kernel: Callable[..., Any], *arguments: Any) -> Any:
-    results = kernel(*(download(x) if devices.is_array(x) else x for x in arguments))
-    if isinstance(results, tuple):
-        return tuple(None if x is None else upload(x) for x in results)
-    return upload(results)
-
-
 for _op, _kernel in ON_HOST.items():
-    kernel_for(_op)(functools.partial(_by_way_of_host, _kernel))
+    kernel_for(_op)(devices.by_way_of_host(_kernel))
