@@ -6,8 +6,8 @@ from scipy import stats
 
 import oarlock as paddle
 from oarlock.backends import devices
-from oarlock.backends.cuda.kernels.draws import STREAM
 from oarlock.backends.cuda.runtime.memory import empty
+from oarlock.backends.cuda.runtime.philox import STREAM
 from oarlock.backends.cuda.runtime.walk import Walk
 from oarlock.distributed.fleet.utils import recompute
 from oarlock.foundation.dtypes import BFLOAT16, FLOAT32, INT64
