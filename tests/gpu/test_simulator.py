@@ -128,7 +128,7 @@ def test_a_graph_replays_on_the_same_addresses():
 def test_a_capture_cannot_wait():
     session.stream().begin_capture()
     with pytest.raises(cupy.cuda.runtime.CUDARuntimeError, match="StreamCaptureUnsupported"):
-        session.synchronize()
+        session.stream().synchronize()
     with pytest.raises(cupy.cuda.runtime.CUDARuntimeError, match="StreamCaptureInvalidated"):
         session.stream().end_capture()
 

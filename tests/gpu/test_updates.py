@@ -67,7 +67,7 @@ def test_clipping_by_the_global_norm_waits_once(counting):
     before = values(x.grad for x in tensors)
     with counting() as counts:
         ClipGradByGlobalNorm(2.0)([(x, x.grad) for x in tensors])
-    assert counts["downloads"] <= 1
+    assert counts["synchronizations"] <= 1
     assert counts["launches"] <= 5
     expected = before * 2 / np.linalg.norm(before)
     np.testing.assert_allclose(values(x.grad for x in tensors), expected, 1e-3, 1e-7)
@@ -82,7 +82,7 @@ def test_the_scaler_unscales_and_checks_with_one_wait(stray, on_gpu, counting):
     optimizer, scaler = Momentum(0.1, parameters=tensors), paddle.amp.GradScaler(True, 4.0)
     with counting() as counts:
         scaler.unscale_(optimizer)
-    assert counts["downloads"] <= 1
+    assert counts["synchronizations"] <= 1
     assert counts["launches"] <= 3
     np.testing.assert_allclose(values(x.grad for x in tensors), gradients / 4, atol=1e-7)
     scaler.step(optimizer)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cupy
 import numpy as np
@@ -38,7 +38,8 @@ _LATE = "The GPU found this while running behind the program. Results since then
 
 _lock = threading.Lock()
 _sites: dict[tuple[Error, str, str], int] = {}
-_note: Array
+_note: Any
+_fetched: Array
 # The threads that have launched such a kernel since they last looked.
 _watchers: set[int] = set()
 # A replay runs no Python, so from the first recording on there may always be a note.
@@ -46,8 +47,9 @@ _is_in_a_graph = False
 
 
 def start() -> None:
-    global _note
+    global _note, _fetched
     _note = cupy.zeros(4, np.int64)
+    _fetched = np.frombuffer(cupy.cuda.alloc_pinned_memory(_note.nbytes), np.int64, _note.size)
 
 
 def watch(error: Error, op: str, needs: str) -> tuple[Array, int]:
@@ -61,12 +63,18 @@ def watch(error: Error, op: str, needs: str) -> tuple[Array, int]:
     return _note, site
 
 
-def raise_reported() -> None:
-    """Wait for the kernels that may leave a note, and raise it, once."""
+def fetch() -> bool:
+    """Before a wait: queue the note's copy to the host, if there may be one, and say so."""
     if not (_watchers or _is_in_a_graph):
-        return
+        return False
     _watchers.discard(threading.get_ident())
-    note = cupy.asnumpy(_note)
+    _note.get(out=_fetched, blocking=False)
+    return True
+
+
+def raise_fetched() -> None:
+    """After that wait: raise what was reported, once."""
+    note = _fetched.copy()
     if site := int(note.view(np.int32)[0]):
         _note.fill(0)
         error, op, needs = list(_sites)[abs(site) - 1]

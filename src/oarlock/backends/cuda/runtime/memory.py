@@ -106,9 +106,13 @@ def download_into(target: Array, x: Any) -> None:
     replay.needs_host()
     if x.dtype == BFLOAT16:  # CuPy gathers strided memory with a kernel for the dtype.
         target, x = target.view(np.uint16), x.view(np.uint16)
+    may_fail = faults.fetch()
     if x.size:
         x.get(out=target)
-    faults.raise_reported()
+    elif may_fail:
+        session.stream().synchronize()
+    if may_fail:
+        faults.raise_fetched()
 
 
 def pinned_copy(x: Array) -> Array:

@@ -61,8 +61,10 @@ def stream() -> Any:
 def synchronize() -> None:
     replay.needs_host()
     enter()
+    may_fail = faults.fetch()
     _stream.synchronize()
-    faults.raise_reported()
+    if may_fail:
+        faults.raise_fetched()
 
 
 def drain() -> None:
