@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 import oarlock as paddle
-from oarlock.jit import recording, static_function
+from oarlock.jit import placing, static_function
 from oarlock.jit.templates import map_leaves
 
 
@@ -70,13 +70,13 @@ class Traces:
 
         def counting(*args, **kwargs):
             self.count += 1
-            return recording.record(*args, **kwargs)
+            return placing.record_on_its_device(*args, **kwargs)
 
-        static_function.record = counting
+        static_function.record_on_its_device = counting
         return self
 
     def __exit__(self, *exception):
-        static_function.record = recording.record
+        static_function.record_on_its_device = placing.record_on_its_device
 
 
 def check(function, *calls, traces=1, input_spec=None):

@@ -15,7 +15,8 @@ from oarlock.jit.errors import ConversionError, cannot_convert
 from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.patterns import Found
 from oarlock.jit.places import End
-from oarlock.jit.recording import Recording, place_of, record
+from oarlock.jit.placing import record_on_its_device
+from oarlock.jit.recording import Recording, place_of
 from oarlock.jit.templates import Slot, fill, map_leaves
 
 # What a size that is left open is taken for, should the function decide anything by it.
@@ -53,11 +54,11 @@ def export(
 
     arguments = map_leaves(take_out, (tuple(args), dict(kwargs)))
     args, kwargs = fill(arguments, examples)
-    recording = record(function, args, kwargs, dynamic_axes, for_saving=True)
+    recording = record_on_its_device(function, args, kwargs, dynamic_axes, for_saving=True)
     if recording.graph.guards:
         # A saved program cannot be traced again for other sizes, so it keeps both paths if it can.
         with contextlib.suppress(ConversionError):
-            recording = record(
+            recording = record_on_its_device(
                 function, args, kwargs, dynamic_axes, for_saving=True, branches_on_sizes=True
             )
     graph = recording.graph

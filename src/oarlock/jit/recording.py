@@ -12,14 +12,12 @@ from typing import Any, NamedTuple, cast
 
 from oarlock.backends import devices
 from oarlock.backends.devices import Device
-from oarlock.compiler.placing import device_of_call, inputs_read
 from oarlock.core import views
 from oarlock.core.autocast import autocasting, current_policy
 from oarlock.core.graph import Graph, Value, map_sizes
 from oarlock.core.mode import Mode, current_mode, recording_as, set_mode
 from oarlock.core.node import Leaf
 from oarlock.core.tensor import Tensor, wrap
-from oarlock.core.transfer import device_among
 from oarlock.foundation import random, settings
 from oarlock.foundation.dims import Symbolic
 from oarlock.foundation.dtypes import INT64
@@ -105,43 +103,6 @@ def record(
     branches_on_sizes: bool = False,
 ) -> Recording:
     """Trace a call. Whether or not that works, tensors and random state are left as they were."""
-
-    def record_on(device: Device) -> Recording:
-        with devices.using(device):
-            return _record(function, args, kwargs, dynamic_axes, for_saving, branches_on_sizes)
-
-    if not devices.gpu_is_started():
-        return record_on(Device.CPU)
-    leaves: list[Any] = []
-    map_leaves(leaves.append, () if for_saving else (args, kwargs))
-    with TRACE_LOCK.alone():
-        recording = record_on(device_among(leaves) or devices.current())
-        # Only the trace can find the tensors that the function captures.
-        device = _device_of_inputs(recording, function, for_saving)
-        return recording if device is recording.device else record_on(device)
-
-
-def _device_of_inputs(recording: Recording, function: Any, for_saving: bool) -> Device:
-    tensors = [recording.examples[value] for value in inputs_read(recording.graph)]
-    if for_saving:  # The arguments are mere examples, on the host.
-        return Device.GPU if device_among(tensors) is Device.GPU else recording.device
-    try:
-        return device_of_call(tensors)
-    except ValueError as error:
-        remedy = "A converted function runs on one device. Move its tensors outside it"
-        refusal = cannot_convert("it uses tensors on two devices", remedy, place_of(function))
-        refusal.own_error = error
-        raise refusal from None
-
-
-def _record(
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    dynamic_axes: Mapping[int, Sequence[int]],
-    for_saving: bool,
-    branches_on_sizes: bool,
-) -> Recording:
     with TRACE_LOCK.alone():
         session = Session(for_saving, branches_on_sizes)
         recorder = _Recorder(session, function, keeps_aliases=not for_saving)

@@ -24,7 +24,8 @@ from oarlock.jit.calling import Wrapper, callee
 from oarlock.jit.errors import ConversionError, ConversionWarning, cannot_convert
 from oarlock.jit.input_spec import InputSpec
 from oarlock.jit.locking import TRACE_LOCK
-from oarlock.jit.recording import place_of, record
+from oarlock.jit.placing import record_on_its_device
+from oarlock.jit.recording import place_of
 from oarlock.jit.replaying import Replay
 from oarlock.jit.rewriting.functions import rewrite
 from oarlock.jit.session import current_session
@@ -179,7 +180,7 @@ class StaticFunction(Wrapper):
             if replays:
                 self._note_retrace(*replays[0].difference(args, kwargs))
         with TRACE_LOCK.alone():
-            recording = record(
+            recording = record_on_its_device(
                 self.dygraph_function, args, kwargs, self._dynamic_axes(args, kwargs)
             )
             found, replay = recording.examples, Replay(recording)
