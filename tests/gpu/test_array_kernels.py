@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.shared.resampling import Grid
 from oarlock.foundation.dtypes import (
     BFLOAT16,
     BOOL,

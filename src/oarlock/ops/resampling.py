@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock.backends.cpu import resampling as kernels
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.shared.resampling import Grid
 from oarlock.core.declare import primitive
 from oarlock.core.op import Function, TensorType, Typed
 from oarlock.core.tensor import Tensor

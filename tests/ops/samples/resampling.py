@@ -1,6 +1,6 @@
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.shared.resampling import Grid
 from tests.ops.samples import Row, real
 
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.shared.resampling import Grid
 from oarlock.core.op import Fusion, Kind, Op
 from oarlock.core.registry import OPS
 from oarlock.core.views import Step

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Filter, Grid
+from oarlock.backends.shared.resampling import Filter, Grid
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.dims import Symbolic, if_negative, is_negative, same
 from oarlock.foundation.errors import invalid, wrong_type

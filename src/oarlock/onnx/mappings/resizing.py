@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Grid
+from oarlock.backends.shared.resampling import Grid
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import largest, same
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, INT64

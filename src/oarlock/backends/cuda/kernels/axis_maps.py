@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.backends.cpu.resampling import Grid, _taps
 from oarlock.backends.cuda import copies
 from oarlock.backends.cuda.runtime import replay
 from oarlock.backends.cuda.runtime.memory import upload
 from oarlock.backends.cuda.runtime.walk import Along, Walk, only, replaced, steps_of
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.backends.shared.borders import Style, copied_positions
+from oarlock.backends.shared.resampling import Grid, taps_for
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, FLOAT64, INT64, Array, NumpyDType
 
@@ -68,7 +68,7 @@ def _applied(x: Array, axis: int, matrix: _Map) -> Array:
 def _resampling(
     grid: Grid, smooth: bool, inputs: int, outputs: int, dtype: NumpyDType, adjoint: bool
 ) -> _Map:
-    taps = _taps(grid, smooth, inputs, outputs, dtype)
+    taps = taps_for(grid, smooth, inputs, outputs, dtype)
     rows, columns = np.tile(np.arange(outputs), len(taps)), np.concatenate([s for s, _ in taps])
     given = [weights for _, weights in taps if weights is not None]
     weights = np.concatenate(given, dtype=dtype) if given else None
