@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from oarlock.backends import devices
 from oarlock.compiler.executor import build_executable
 from oarlock.core.interpreter import interpret
 from oarlock.core.tracing import trace
@@ -27,10 +28,12 @@ def peak_in_arrays(function):
         tracemalloc.stop()
 
 
+@pytest.mark.cpu
 def test_arrays_are_dropped_after_their_last_use():
     assert peak_in_arrays(lambda x: [x.exp().tanh().exp().tanh().exp().tanh()]) == 2
 
 
+@pytest.mark.cpu
 def test_a_dead_array_is_overwritten_in_place():
     assert peak_in_arrays(lambda x: [write_view(write_view(-x, x[1], FIRST_ROW), x[2], ())]) == 1
 
@@ -58,6 +61,6 @@ def test_writes_and_views_in_awkward_memory(function):
     x = tensor(3, 3)
     before, graph = x.numpy(), trace(function, [x])
     for ours, theirs in zip(build_executable(graph)(x._data), interpret(graph, [x]), strict=True):
-        assert type(ours) is np.ndarray
-        np.testing.assert_array_equal(ours, theirs.numpy())
+        assert type(ours) is type(x._data)
+        np.testing.assert_array_equal(devices.on_host(ours), theirs.numpy())
     np.testing.assert_array_equal(x.numpy(), before)

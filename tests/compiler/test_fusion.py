@@ -21,6 +21,8 @@ from oarlock.ops.elementwise import elementwise
 from tests.backends.support import assert_close, normal
 from tests.backends.test_elementwise import stored_as
 
+pytestmark = pytest.mark.cpu
+
 SHAPE = (4, 24, 19, 19)
 
 

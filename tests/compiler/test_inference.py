@@ -40,6 +40,7 @@ def packings(monkeypatch):
     return calls
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("data_format", ["NCHW", "NHWC"])
 @pytest.mark.parametrize("groups", [1, 2, 6])
 def test_a_block_is_one_kernel_for_each_convolution(data_format, groups):
@@ -49,6 +50,7 @@ def test_a_block_is_one_kernel_for_each_convolution(data_format, groups):
     assert op_counts(program.compiled_graphs()[0].fused) == {"packed_conv2d": 3, "neg": 1}
 
 
+@pytest.mark.cpu
 def test_consecutive_layers_run_as_one_script(monkeypatch):
     def function(x, weight):
         hidden = F.relu6(F.conv2d(x, weight, padding=1, data_format="NHWC"))
@@ -66,6 +68,7 @@ def test_consecutive_layers_run_as_one_script(monkeypatch):
             np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.cpu
 def test_a_large_linear_layer_is_packed():
     inputs = floats((3, 50, 70), (70, 70), (70,))
     program = compiled(lambda x, weight, bias: [F.relu(F.linear(x, weight, bias) + x)], *inputs)
@@ -73,6 +76,7 @@ def test_a_large_linear_layer_is_packed():
     assert op_counts(program.compiled_graphs()[0].fused) == {"packed_conv2d": 1, "reshape": 2}
 
 
+@pytest.mark.cpu
 def test_batch_statistics_and_computed_weights_are_left_to_units():
     def function(x, weight, bias, scale, shift, mean, variance):
         y = F.batch_norm(F.conv2d(x, weight), mean * 1, variance * 1, training=True)
@@ -89,6 +93,7 @@ def test_a_nan_survives_the_relu():
     assert np.isnan(program([x * np.nan, weight])[0].numpy()).all()
 
 
+@pytest.mark.cpu
 def test_weights_are_packed_once_for_all_batch_sizes(packings):
     x, *weights = inputs = block_inputs()
     program = compiled(block(), *inputs, dynamic_axes=[(0, 0)])

@@ -48,6 +48,7 @@ def test_only_small_constants_are_folded():
     assert forward_counts(function, tensor(5000)) == {"full": 1, "exp": 1, "multiply": 1}
 
 
+@pytest.mark.cpu
 def test_a_constant_that_raises_does_so_after_earlier_effects(capsys):
     def function():
         graph_marks.show([], ("first",))
@@ -127,6 +128,7 @@ def test_a_relu6_joins_a_unit_that_has_no_residual(given, dtype, tolerance):
     assert [counts[name] for name in ("relu6_unit", "resnet_unit", "relu6")] == [1, 1, 1]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("given", [False, True])
 def test_results_of_units_are_made_again_when_the_backward_pass_reaches_them(monkeypatch, given):
     monkeypatch.setattr(recomputing, "_LEAST_RECOMPUTED", 1)
@@ -195,6 +197,7 @@ def test_a_long_graph_needs_no_recursion():
     assert op_counts(program.compiled_graphs()[0].unfused) == {"tanh": 1200, "select": 1200}
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_forked_gradient_is_added_by_the_convolution(stride):
     def function(x, weight, vector):

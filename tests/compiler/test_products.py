@@ -3,6 +3,8 @@ import pytest
 from oarlock.nn import functional as F
 from tests.compiler.helpers import assert_equals_interpreter, compiled, op_counts, tensor
 
+pytestmark = pytest.mark.cpu
+
 
 def finished_products(function, *shapes):
     """How many there are in the forward graph, and in the backward one."""

@@ -11,6 +11,8 @@ from oarlock.compiler.inference_units import form_inference_units
 from oarlock.compiler.targets import TARGETS
 from oarlock.incubate.operators import ResNetUnit
 
+pytestmark = pytest.mark.cpu
+
 
 @pytest.fixture
 def formed(monkeypatch):

@@ -63,6 +63,15 @@ def pytest_runtest_protocol(item):
         return (yield)
 
 
+@pytest.fixture(autouse=True)
+def _no_late_error():
+    """The GPU reports bad data at the next wait, which would otherwise fail a later test."""
+    yield
+    from oarlock.backends import devices
+
+    devices.gpu().synchronize()
+
+
 @pytest.fixture
 def on_gpu():
     """Makes the GPU the default device for the test."""

@@ -91,6 +91,7 @@ def test_gradients_and_their_keys_are_paddles(exports, name):
         np.testing.assert_allclose(gradient.numpy(), expected[key], 1e-3, 1e-4, err_msg=key)
 
 
+@pytest.mark.cpu
 def test_biases_norms_and_activations_fold_into_the_kernels(exports):
     loaded = paddle.jit.load(exports / "classifier")
     with paddle.no_grad():
@@ -171,6 +172,7 @@ def test_outputs_have_memory_of_their_own(exports):
     np.testing.assert_array_equal(x.numpy(), before)
 
 
+@pytest.mark.cpu
 def test_bad_inputs_are_named_and_change_nothing(exports):
     loaded = paddle.jit.load(exports / "encoder")
     with pytest.raises(ValueError, match=r"int64\[-1, -1\] for the input 'tokens', got float32"):

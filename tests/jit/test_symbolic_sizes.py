@@ -279,16 +279,24 @@ def traced(function, shapes, sizes):
     return graph
 
 
+def finished(function, inputs):
+    """A GPU raises for a bad index only when it is waited for."""
+    try:
+        return function(*inputs)
+    finally:
+        paddle.device.synchronize()
+
+
 def assert_agree(actual, expected, shapes):
     """Wherever one raises, so must the other."""
     compared = 0
     for sizes in SIZES:
         paddle.seed(0)
         try:
-            wanted = expected(*inputs_at(shapes, sizes))
+            wanted = finished(expected, inputs_at(shapes, sizes))
         except (ValueError, IndexError, ZeroDivisionError):
             with pytest.raises((ValueError, IndexError, ZeroDivisionError)):
-                actual(*inputs_at(shapes, sizes))
+                finished(actual, inputs_at(shapes, sizes))
             continue
         paddle.seed(0)
         for x, y in zip(actual(*inputs_at(shapes, sizes)), wanted, strict=True):
