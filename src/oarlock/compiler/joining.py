@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ _MOST_STEPS = 64
 # A stretch holds all its inputs and outputs while it runs, so it ends on reaching this many bytes
 # of results. Kernels of that size hide the Python between them.
 _MOST_BYTES = 2**24
+_MOST_POSTPONED = 2**14
 
 
 def scripted_layers(inputs: Sequence[Tensor]) -> None:
@@ -35,16 +35,31 @@ def join_scripts(graph: Graph) -> Graph:
 
 
 def _stretches(steps: list[Instruction]) -> Iterator[list[Instruction]]:
-    for joins, group in itertools.groupby(steps, lambda step: is_scripted(step.op.kernel)):
-        stretch, size = [], 0
-        for step in group:
+    stretch: list[Instruction] = []
+    # Small steps, such as the cast of a norm's gradient, go after the stretch rather than end it.
+    waiting: list[Instruction] = []
+    size, postponed = 0, set[Value | None]()
+    for step in steps:
+        joins = is_scripted(step.op.kernel)
+        if stretch and not joins and not step.has_effects and _bytes_of(step) <= _MOST_POSTPONED:
+            waiting.append(step)
+            postponed.update(step.results)
+            continue
+        is_full = len(stretch) == _MOST_STEPS or size >= _MOST_BYTES
+        if stretch and (is_full or not joins or not postponed.isdisjoint(step.operands)):
+            yield from (stretch, *([each] for each in waiting))
+            stretch, waiting, size, postponed = [], [], 0, set()
+        if joins:
             stretch.append(step)
-            size += sum(math.prod(x.shape) * x.dtype.itemsize for x in step.results if x)
-            if not joins or len(stretch) == _MOST_STEPS or size >= _MOST_BYTES:
-                yield stretch
-                stretch, size = [], 0
-        if stretch:
-            yield stretch
+            size += _bytes_of(step)
+        else:
+            yield [step]
+    if stretch:
+        yield from (stretch, *([each] for each in waiting))
+
+
+def _bytes_of(step: Instruction) -> int:
+    return sum(math.prod(x.shape) * x.dtype.itemsize for x in step.results if x)
 
 
 def _as_one(steps: list[Instruction], uses: Counter[Value]) -> Instruction:

@@ -161,6 +161,7 @@ def _branch(
 
 
 @widening_halves
+@scripted
 def batch_norm_grad(
     dy: Array,
     mask: Array | None,
@@ -194,7 +195,6 @@ def _planar_grad(
     return deviations.input_grad(dy, spread(gain), x, through_moments), weight_grad, bias_grad
 
 
-@scripted
 def _pixels_grad(
     dy: Array,
     mask: Array | None,
