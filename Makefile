@@ -13,7 +13,7 @@ SIMULATOR := .venv-simulator/.installed
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
 GPU_TESTS := tests/gpu tests/incubate tests/jit tests/compiler
-GPU_OPTIONS = --numprocesses auto --dist worksteal $(GPU_TESTS) $(ARGS)
+GPU_OPTIONS = -p xdist.plugin --numprocesses auto --dist worksteal $(GPU_TESTS) $(ARGS)
 
 .PHONY: demo test test-gpu test-gpu-simulated lint stubs bench conformance reference
 
@@ -22,6 +22,9 @@ demo: $(RUNTIME)
 
 test: $(DEV)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Other plugins that happen to be installed may warn, and a warning is an error here.
+test-gpu test-gpu-simulated: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 
 # Uses PYTHON and its packages as they are, since a GPU machine may have no network.
 # A test that fails does not stop the benchmark.

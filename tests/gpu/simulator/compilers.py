@@ -27,14 +27,12 @@ def _log(owner, source):
 
 
 def _compile_cupys_own(source, options=(), name_expressions=None, **_):
-    """Each takes NVRTC about a second, so by default only those that may well fail are tried."""
+    """Only to see that it compiles, which for some dtypes it does not."""
     _log("cupy", source)
-    is_doubtful = "bfloat16" in source + str(name_expressions)
-    if is_doubtful or os.environ.get("OARLOCK_SIMULATOR_COMPILES_ALL"):
-        key = (source, name_expressions, cupy.__version__, nvrtc.getVersion())
-        log = building.cached(".log", key, lambda: _errors(source, options, name_expressions))
-        if errors := log.read_text():
-            raise cupy.cuda.compiler.CompileException(errors, source, "kernel.cu", options)
+    key = (source, name_expressions, cupy.__version__, nvrtc.getVersion())
+    log = building.cached(".log", key, lambda: _errors(source, options, name_expressions))
+    if errors := log.read_text():
+        raise cupy.cuda.compiler.CompileException(errors, source, "kernel.cu", options)
     module = _Module()
     module.load(driver.CUPYS_OWN)
     module._set_mapping({})
