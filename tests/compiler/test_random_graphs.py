@@ -124,6 +124,13 @@ class Author:
         return F.relu(out) if self.random.random() < 0.5 else out
 
 
+def share_memory(x, y):
+    if type(x) is not type(y):
+        return False
+    # CuPy's exact test compares every pair of addresses.
+    return (np.shares_memory if type(x) is np.ndarray else np.may_share_memory)(x, y)
+
+
 def check(seed, dtype, side, tolerance, order):
     choices = random.Random(seed)
     shapes = [(2, CHANNELS, side, side)] * 2 + [(CHANNELS, CHANNELS, 3, 3), (CHANNELS,)]
@@ -137,7 +144,7 @@ def check(seed, dtype, side, tolerance, order):
     for _ in range(2):
         arrays = [x._data for x in (*inputs, *program(inputs))]
         arrays += program.graph.constants.values()
-        assert not any(np.shares_memory(*pair) for pair in itertools.combinations(arrays, 2))
+        assert not any(share_memory(*pair) for pair in itertools.combinations(arrays, 2))
     with paddle.no_grad():
         assert_equals_interpreter(program, inputs, tolerance)
 

@@ -1,5 +1,8 @@
 """Real ranks, each with its tensors on a GPU. On a machine with one, they share it."""
 
+import shutil
+import sysconfig
+
 import pytest
 
 import oarlock as paddle
@@ -61,6 +64,8 @@ print("agreed")
 
 def test_two_ranks_agree_with_the_cpu(write, python):
     pytest.importorskip("mpi4py")
+    if not (shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")):
+        pytest.skip("needs MPI's mpiexec")
     gpus = f"0,{1 % paddle.device.device_count()}"
     result = python("-m", "oarlock", "launch", "--gpus", gpus, write("rank.py", RANK))
     assert result.stdout.count("agreed") == 2

@@ -156,7 +156,9 @@ def test_a_mean_a_thousand_times_the_spread():
 
 
 # Padding makes the border differ so much that it hides the mean, so none is the hard case.
-@pytest.mark.parametrize(("size", "padding"), [(1, 0), (3, 0), (3, 1)])
+@pytest.mark.parametrize(
+    ("size", "padding"), [(1, 0), *(pytest.param(3, n, marks=pytest.mark.cpu) for n in (0, 1))]
+)
 def test_gradients_under_such_a_mean(size, padding, monkeypatch):
     monkeypatch.delenv("OARLOCK_WINOGRAD", raising=False)
     rng, side = np.random.default_rng(0), 27 + size - 2 * padding
