@@ -72,15 +72,15 @@ def number(op: str, what: str, value: Any) -> Any:
 
 
 def scalar(op: str, what: str, value: Any, dtype: NumpyDType) -> Tensor:
-    """A `number` as a 0-d tensor with no gradient. A trace does not have to read it.
+    """A `number` as a 0-d tensor with no gradient. Neither a trace nor a GPU has to read it.
 
-    Outside a trace it is on the host, where it goes with tensors of either device.
+    Outside a trace a plain number stays on the host, where it goes with tensors of either device.
     """
-    if devices.current() is devices.Device.GPU and not is_tracing():
+    if not (isinstance(value, Tensor) and (is_tracing() or value.is_cuda)):
+        if devices.current() is devices.Device.CPU or is_tracing():
+            return memory.full((), number(op, what, value), dtype)
         with devices.using(devices.Device.CPU):
             return scalar(op, what, value, dtype)
-    if not (isinstance(value, Tensor) and is_tracing()):
-        return memory.full((), number(op, what, value), dtype)
     if any(not isinstance(size, Dim) and size != 1 for size in value._data.shape):
         raise invalid(op, f"one number for {what}", f"shape {list(value.shape)}")
     return as_dtype(views.reshaped(graph_marks.stop_gradient(value), ()), dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.core.tensor import Tensor
-from oarlock.core.transfer import beside_inputs
+from oarlock.core.transfer import beside, beside_inputs
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import is_negative, largest, same
 from oarlock.foundation.dtypes import DTypeLike
@@ -82,7 +82,7 @@ def sequence_mask(
     shape = shape_of(op, x)
     lengths = as_dtype(x.ceil() if x._data.dtype in dtypes.FLOATING else x, dtypes.INT64)
     if isinstance(maxlen, Tensor):
-        limit = scalar(op, "'maxlen'", maxlen, dtypes.INT64)
+        limit = beside(op, scalar(op, "'maxlen'", maxlen, dtypes.INT64), x)
         steps = _size_to_hold(limit, where(limit < 0, as_dtype(x, dtypes.INT64), 0))
     elif maxlen is None or is_negative(steps := integer(op, "'maxlen'", maxlen)):
         steps = _size_to_hold(x)
