@@ -1,9 +1,11 @@
 """Library functions work on the device of their arguments, whatever the default is.
 
-Each conformance case runs with its inputs and layers on one device and the default on the other.
+Each conformance case runs with its inputs and layers on one device and the default on the other,
+and the device of each result is checked.
 `OARLOCK_EVERY_CASE=1` runs them all, in place of one for each function of the quick topics.
 """
 
+import inspect
 import os
 import re
 
@@ -16,7 +18,7 @@ from oarlock.backends import devices
 from oarlock.backends.devices import Device
 
 EVERY_CASE = bool(os.environ.get("OARLOCK_EVERY_CASE"))
-QUICK_TOPICS = ["gathering", "losses"]
+QUICK_TOPICS = ["features", "searching", "shapes", "special", "subscripts"]
 # The recordings come from a machine with no GPU.
 ABOUT_THE_MACHINE = re.compile("cuda|pin_memory|_supported|'cpu'|[Dd]evice|[Pp]lace\\b")
 MAKERS = re.compile(
@@ -56,11 +58,17 @@ def name_of(case):
     target = target.target if isinstance(target, Call) else target
     if isinstance(target, str):
         return None if MAKERS.fullmatch(target) else target
-    if getattr(target, "__name__", "") != "<lambda>":
+    if not inspect.isfunction(target) or may_make_tensors(target.__code__, target.__globals__):
         return None
-    names = target.__code__.co_names
-    calls_others = any(callable(target.__globals__.get(name)) for name in names)
-    return None if calls_others or any(map(MAKERS.fullmatch, names)) else names
+    return target.__code__
+
+
+def may_make_tensors(code, namespace):
+    has_inner_functions = any(map(inspect.iscode, code.co_consts))
+    names = code.co_names
+    return has_inner_functions or any(
+        MAKERS.fullmatch(x) or callable(namespace.get(x)) for x in names
+    )
 
 
 @pytest.mark.parametrize("topic", topics() if EVERY_CASE else QUICK_TOPICS)
