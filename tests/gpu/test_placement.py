@@ -19,8 +19,12 @@ from oarlock.backends.devices import Device
 
 EVERY_CASE = bool(os.environ.get("OARLOCK_EVERY_CASE"))
 QUICK_TOPICS = ["features", "searching", "shapes", "special", "subscripts"]
-# The recordings come from a machine with no GPU.
-ABOUT_THE_MACHINE = re.compile("cuda|pin_memory|_supported|'cpu'|[Dd]evice|[Pp]lace\\b")
+# The recordings come from a machine with no GPU, where mixed precision has no effect and QR has
+# LAPACK's signs. A `divergence` makes a distribution from plain numbers.
+LEFT_OUT = re.compile(
+    r"cuda|gpus|pin_memory|_supported|'cpu'|[Dd]evice|[Pp]lace\b"
+    r"|^(mixed|entered|linalg.qr|divergence)\("
+)
 MAKERS = re.compile(
     "to_tensor|Tensor|(as_)?tensor|zeros|ones|full|empty|eye|a?range|l(in|og)space|rand(n|int|perm)?"
     "|nn|Normal"
@@ -76,7 +80,7 @@ def test_results_stay_beside_their_inputs(topic, strays):
     recording, faults, seen = comparing.read_recording(topic), [], set()
     for case in cases_of(topic):
         recorded = recording.get(comparing.key_of(case))
-        if recorded is None or name_of(case) is None or ABOUT_THE_MACHINE.search(case.name):
+        if recorded is None or name_of(case) is None or LEFT_OUT.search(case.name):
             continue
         if name_of(case) in seen and not EVERY_CASE:
             continue

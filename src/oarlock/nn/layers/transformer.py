@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.backends import devices
 from oarlock.core.tensor import Tensor
+from oarlock.core.transfer import device_among
 from oarlock.foundation.errors import failed_assertion
 from oarlock.nn.layer import Layer
 from oarlock.nn.layers.attention import additive_mask
@@ -142,7 +144,8 @@ class Transformer(Layer):
 
     def generate_square_subsequent_mask(self, length: int | Tensor) -> Tensor:
         """The additive mask that hides from each position the ones after it."""
-        return triu(full([length, length], float("-inf")), 1)
+        with devices.using(device_among(self.parameters()) or devices.current()):
+            return triu(full([length, length], float("-inf")), 1)
 
 
 def _for_encoder_and_decoder(attrs: Attrs) -> tuple[Attrs, Attrs]:
