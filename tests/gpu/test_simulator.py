@@ -1,6 +1,7 @@
 """The simulator computes what a GPU does, and catches what a GPU would get wrong."""
 
 import cupy
+import cupyx
 import ml_dtypes
 import numpy as np
 import pytest
@@ -108,6 +109,19 @@ def test_new_memory_is_poisoned_and_waits_are_counted(counting):
     with counting() as counts:
         assert np.isnan(cupy.empty(3).get()).all()
     assert (counts["downloads"], counts["synchronizations"], counts["uploads"]) == (1, 1, 0)
+
+
+@pytest.mark.simulated
+def test_pinned_memory_needs_a_wait():
+    x, pinned = cupy.ones(2), cupyx.zeros_pinned(2)
+    x.get(out=pinned, blocking=False)
+    assert np.isnan(pinned).all()
+    session.synchronize()
+    assert pinned.tolist() == [1, 1]
+    x.set(pinned)
+    pinned[0] = 2
+    with pytest.raises(SimulatorError, match="pinned memory was changed"):
+        session.synchronize()
 
 
 def test_a_graph_replays_on_the_same_addresses():

@@ -1,5 +1,6 @@
 """The functions of `cupy.cuda.runtime`, for one H100. Those left out fail for want of a driver."""
 
+import collections
 import ctypes
 import functools
 import itertools
@@ -8,6 +9,7 @@ import threading
 import time
 
 from tests.gpu.simulator import memory, streams
+from tests.gpu.simulator.building import SimulatorError
 from tests.gpu.simulator.streams import counts
 
 _INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_DEVICE, _INVALID_HANDLE = 1, 2, 101, 400
@@ -40,6 +42,8 @@ ATTRIBUTES = {
 _handles = itertools.count(16)
 _events = {}
 _graphs = {}
+# The host may count on a copy to or from pinned memory only once it has waited or asked.
+_until_wait = collections.deque()
 _thread = threading.local()
 _pool_watcher = None
 
@@ -76,6 +80,21 @@ def _require_device(device):
 def _require_uncaptured(event):
     if _events[event].is_captured:
         raise streams.error(_CAPTURED_EVENT)
+
+
+def _require_unchanged(address, sent):
+    if ctypes.string_at(address, len(sent)) != sent:
+        raise SimulatorError("pinned memory was changed while the GPU could still be copying it")
+
+
+def _catch_up():
+    while _until_wait:
+        _until_wait.popleft()()
+
+
+def _wait():
+    counts["synchronizations"] += 1
+    _catch_up()
 
 
 def _write(stream, address, size, work):
@@ -144,7 +163,7 @@ class Runtime:
 
     def deviceSynchronize():
         streams.refuse_in_capture()
-        counts["synchronizations"] += 1
+        _wait()
 
     def memGetInfo():
         return max(memory.capacity - memory.used(), 0), memory.capacity
@@ -163,6 +182,7 @@ class Runtime:
     def free(address):
         if address:
             streams.refuse_in_strict_capture()
+            _catch_up()
             memory.release(address)
 
     freeHost = free
@@ -178,12 +198,19 @@ class Runtime:
 
     def memcpy(target, source, size, direction):
         streams.refuse_in_strict_capture()
-        counts["synchronizations"] += 1
         Runtime.memcpyAsync(target, source, size, direction, 0)
+        _wait()
 
     def memcpyAsync(target, source, size, direction, stream):
         def copy():
             ctypes.memmove(target, source, size)
+            if kinds == ("pinned", "device"):
+                sent = ctypes.string_at(source, size)
+                _until_wait.append(lambda: _require_unchanged(source, sent))
+            elif kinds == ("device", "pinned"):
+                fetched = ctypes.string_at(target, size)
+                ctypes.memset(target, memory.POISON, size)
+                _until_wait.append(lambda: ctypes.memmove(target, fetched, size))
 
         kinds = memory.kind(source), memory.kind(target)
         if kinds == ("device", "device"):
@@ -213,10 +240,11 @@ class Runtime:
 
     def streamSynchronize(stream):
         streams.refuse_in_capture_of(stream)
-        counts["synchronizations"] += 1
+        _wait()
 
     def streamQuery(stream):
         streams.refuse_in_capture_of(stream)
+        _catch_up()
         return 0
 
     def streamWaitEvent(stream, event, flags=0):
@@ -269,11 +297,12 @@ class Runtime:
         _events[event].is_captured = stream in streams.captures
 
     def eventQuery(event):
+        _catch_up()
         return _CAPTURED_EVENT if _events[event].is_captured else 0
 
     def eventSynchronize(event):
         _require_uncaptured(event)
-        counts["synchronizations"] += 1
+        _wait()
 
     def eventElapsedTime(start, end):
         for event in (start, end):
