@@ -1,7 +1,6 @@
 """Runs one case, and gives its outcome in plain Python and NumPy."""
 
 import builtins
-import contextlib
 import functools
 import warnings
 import zlib
@@ -71,25 +70,23 @@ def resolve(target):
     return target
 
 
-def run(case, static=False, placing=contextlib.nullcontext):
-    """The case's tensors and layers are made within `placing()`, and its call is not."""
+def run(case, static=False):
     call = case.call
     # A name that is missing is a fault of the case or the framework, not an outcome to record.
     resolve(call.target.target if isinstance(call.target, Call) else call.target)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return _run(case, static, placing)
+            return _run(case, static)
         except Exception as error:
             classes = [c.__name__ for c in type(error).__mro__ if hasattr(builtins, c.__name__)]
             return Outcome(raised=tuple(classes), message=str(error))
 
 
-def _run(case, static, placing):
+def _run(case, static):
     world = _World(case.options.training)
-    with placing():
-        function = resolve(world.make(case.call.target))
-        arguments, keywords = world.make(case.call.arguments), world.make(case.call.keywords)
+    function = resolve(world.make(case.call.target))
+    arguments, keywords = world.make(case.call.arguments), world.make(case.call.keywords)
     watched = {f"input {index}": value for index, value in enumerate(world.inputs)} | world.state()
     before = {label: _array(value).values for label, value in watched.items()}
 
@@ -109,18 +106,17 @@ def _run(case, static, placing):
     if not case.options.gradients:
         return Outcome(results)
     try:
-        return Outcome(results, _gradients(flowing, watched, placing))
+        return Outcome(results, _gradients(flowing, watched))
     except Exception as error:
         return Outcome(results, message=f"backward: {error!r}")
 
 
-def _gradients(outputs, watched, placing):
+def _gradients(outputs, watched):
     """Of a seeded mixture of the outputs. A gradient that was never written counts as zeros."""
     sources = {label: value for label, value in watched.items() if _is_differentiable(value)}
     if outputs and sources:
         generator = np.random.default_rng(99)
-        with placing():
-            seeds = [normal_like(output, generator) for output in outputs]
+        seeds = [normal_like(output, generator) for output in outputs]
         # Paddle refuses to start from one tensor twice.
         paddle.autograd.backward([output.clone() for output in outputs], seeds)
     return {
