@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.backends.shared.arrays import restrided
 from oarlock.core.known_values import require_eager
 from oarlock.core.rebinding import adopt_memory
 from oarlock.core.tensor import Tensor, wrap
@@ -56,7 +57,7 @@ def _offset(self: Tensor) -> int:
     root = alias_of(self).family.root
     strides = tuple(step * root.itemsize for step in row_major_strides(root.shape))
     # Views of this array only do arithmetic on its address.
-    phantom = strided_views.restrided(np.empty(1, root.dtype), root.shape, strides)
+    phantom = restrided(np.empty(1, root.dtype), root.shape, strides)
     return int(follow(path_to(self), phantom).ctypes.data - phantom.ctypes.data)
 
 

@@ -48,9 +48,9 @@ def _try_native(
     x: Array, weight: Array | None, bias: Array | None, groups: int, axis: int, epsilon: float
 ) -> tuple[Array, Array, Array] | None:
     """For dense float32, if its channels are outermost or innermost in each image."""
-    vectors = [None if each is None else row_major(each) for each in (weight, bias)]
-    if any(each is not None and each.dtype != FLOAT32 for each in (x, *vectors)):
+    if any(each is not None and each.dtype != FLOAT32 for each in (x, weight, bias)):
         return None
+    gain, shift = (None if each is None else row_major(each) for each in (weight, bias))
     images, channels = len(x), x.shape[axis]
     layouts = [(x.ndim - 1, native.of_pixels, (images, -1, channels))]
     if images * groups >= thread_count():  # A task takes whole groups.
@@ -59,7 +59,7 @@ def _try_native(
         order = [other for other in range(x.ndim) if other != axis]
         order.insert(place, axis)
         if (stored := x.transpose(order)).flags.c_contiguous and x.flags.aligned:
-            y, center, scale = kernel(stored.reshape(shape), *vectors, groups, float(epsilon))
+            y, center, scale = kernel(stored.reshape(shape), gain, shift, groups, float(epsilon))
             back = [order.index(each) for each in range(x.ndim)]
             return y.reshape(stored.shape).transpose(back), center, scale
     return None

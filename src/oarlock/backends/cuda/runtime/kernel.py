@@ -23,7 +23,7 @@ Launch: TypeAlias = Callable[..., None]
 _HEADING = re.compile(
     r'extern "C" __global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\(([^)]*)\)'
 )
-_DTYPES = {name: dtype for dtype, name in C_TYPES.items()} | {
+_DTYPES: dict[str, np.dtype[Any]] = {name: dtype for dtype, name in C_TYPES.items()} | {
     "uint32": np.dtype(np.uint32),
     "uint64": np.dtype(np.uint64),
 }
