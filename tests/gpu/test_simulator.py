@@ -104,6 +104,26 @@ def test_faults_are_reported(grid, block, source, fault):
         Kernel(COPY)(grid, block, source(cupy.zeros(8, "float32")), cupy.empty(64, "float32"))
 
 
+ROTATE = """
+extern "C" __global__ void rotate(float* x, bool waits) {
+    __shared__ float held[64];
+    held[threadIdx.x] = x[threadIdx.x];
+    if (waits) __syncthreads();
+    x[threadIdx.x] = held[(threadIdx.x + 1) % 64];
+}
+"""
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize(("blocks", "waits", "memory"), [(1, False, "shared"), (2, True, "global")])
+def test_races_are_reported(blocks, waits, memory):
+    x, rotate = cupy.arange(64, dtype="float32"), Kernel(ROTATE)
+    rotate(1, 64, x, True)
+    assert x.tolist() == [*range(1, 64), 0]
+    with pytest.raises(SimulatorError, match=f"races with another thread .* in {memory} memory"):
+        rotate(blocks, 64, x, waits)
+
+
 @pytest.mark.simulated
 def test_new_memory_is_poisoned_and_waits_are_counted(counting):
     with counting() as counts:

@@ -70,6 +70,7 @@ class Function:
         if not (path := building.entry(".cu", cubin)).exists():
             raise SimulatorError(f"kernel {name}: was not compiled under the simulator")
         self.name, source = name, path.read_text()
+        self.has_atomics = bool(re.search(r"\batomic[A-Z]", source))
         _threads()
         built = building.library(_as_cpp(source, name), *_OPTIONS, linking=("-Wl,-z,now",))
         self.library = ctypes.PyDLL(built)
@@ -101,6 +102,7 @@ class Function:
             shared,
             (ctypes.c_char_p * len(arguments))(*arguments),
             streams.thread.is_replaying,
+            self.has_atomics,
         )
         if fault:
             launch = f"grid {extents[:3]}, block {extents[3:]}"

@@ -1,7 +1,7 @@
 // Runs a kernel's threads one at a time, and checks each access that they make to memory.
 //
 // A thread keeps a stack of its own only while it waits at a barrier or for its warp. Each warp
-// runs on to the next barrier before another starts, so a missing barrier gives a wrong result.
+// runs on to the next barrier before another starts.
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -44,7 +44,13 @@ char message[512];
 const Kernel* kernel;
 char** arguments;
 Word shared_size;
-bool is_replay;
+bool is_replay, has_atomics;
+
+// Time moves on at each barrier and block. A visit is a time and a thread's number.
+Word now, launch_start, block_start;
+// The latest visits to some addresses. Forgetting one can hide a race, but not invent one.
+constexpr Word TRACKED = 1 << 20;
+struct Visits { Word address, write, read; } visits[TRACKED];
 
 void reset_fibers() {
     for (idle_count = 0; idle_count < MOST_THREADS; idle_count++) {
@@ -122,8 +128,9 @@ void run_block() {
     memset(kernel->shared, POISON, kernel->end - kernel->shared);
     memset(dynamic_shared, POISON, shared_size);
     for (int i = 0; i < thread_count; i++) threads[i].state = READY, threads[i].fiber = nullptr;
+    block_start = now + 1;
     for (bool is_waiting = true; is_waiting;) {
-        votes = 0;
+        votes = 0, now++;
         for (Thread* warp = threads; warp < threads + thread_count; warp += 32) {
             int lanes = threads + thread_count - warp < 32 ? threads + thread_count - warp : 32;
             do {
@@ -146,18 +153,42 @@ inline bool is_within(Word address, Word size, const void* start, Word length) {
     return address >= (Word)start && address + size <= (Word)start + length && address + size > size;
 }
 
-inline void check(Word address, Word size, const char* verb) {
+// Only `__syncthreads` orders two threads, and nothing orders two blocks.
+void track(Word address, Word size, bool writes, bool is_global) {
+    if (is_global && has_atomics) return;  // They look like any other access from here.
+    const Word visit = now * MOST_THREADS + (running - threads);
+    auto races = [&](Word other) {
+        Word time = other / MOST_THREADS;
+        if (time == now) return other != visit;
+        return is_global && time >= launch_start && time < block_start;
+    };
+    for (Word at = address; at < address + size; at += 4) {
+        Visits& last = visits[(at + at / TRACKED * 0x9E377) % TRACKED];
+        if (last.address != at) last = {at, 0, 0};
+        if (races(last.write) || (writes && races(last.read)))
+            simulator_fault("races with another thread for %#lx, in %s memory", at,
+                            is_global ? "global" : "shared");
+        if (writes) last.write = visit;
+        else if (!races(last.read)) last.read = visit;
+    }
+}
+
+inline void check(Word address, Word size, bool writes) {
     if (!running) return;
+    const char* verb = writes ? "writes" : "reads";
     if (address - arena < arena_size) {
         Word last = address - arena + size - 1;
         // A graph goes on using memory that has gone back to its pool.
-        if (shadow[last / UNIT] > (is_replay ? 0 : 1 + last % UNIT)) return;
+        if (shadow[last / UNIT] > (is_replay ? 0 : 1 + last % UNIT))
+            return track(address, size, writes, true);
         simulator_fault("%s %lu bytes at %#lx, which no array holds", verb, size, address);
     }
+    if (is_within(address, size, kernel->shared, kernel->end - kernel->shared) ||
+        is_within(address, size, dynamic_shared, shared_size))
+        return track(address, size, writes, false);
     if (is_within(address, size, stacks, MOST_THREADS * STACK) ||
         is_within(address, size, simulator_place, sizeof simulator_place) ||
         is_within(address, size, kernel->image, kernel->end - kernel->image) ||
-        is_within(address, size, dynamic_shared, shared_size) ||
         is_within(address, size, exchanged, sizeof exchanged) ||
         address == (Word)&simulator_shared)
         return;
@@ -179,8 +210,9 @@ void simulator_start(Word base, Word size, const unsigned short* units) {
 
 // Gives what went wrong, or null.
 const char* simulator_launch(const Kernel* launched, const Place* extents, int shared,
-                             char** values, int replays) {
+                             char** values, int replays, int atomics) {
     kernel = launched, arguments = values, shared_size = shared, is_replay = replays;
+    launch_start = now + 1, has_atomics = atomics;
     Place grid = simulator_place[3] = extents[0], block = simulator_place[2] = extents[1];
     thread_count = block.x * block.y * block.z;
     for (unsigned i = 0; i < thread_count; i++)
@@ -211,11 +243,11 @@ const Word* simulator_exchange(unsigned mask, Word word) {
 // What g++ calls from code that is compiled with `-fsanitize`.
 
 #define CHECKS(size)                                                          \
-    void __asan_load##size##_noabort(Word at) { check(at, size, "reads"); }   \
-    void __asan_store##size##_noabort(Word at) { check(at, size, "writes"); }
+    void __asan_load##size##_noabort(Word at) { check(at, size, false); }     \
+    void __asan_store##size##_noabort(Word at) { check(at, size, true); }
 CHECKS(1) CHECKS(2) CHECKS(4) CHECKS(8) CHECKS(16)
-void __asan_loadN_noabort(Word at, Word size) { check(at, size, "reads"); }
-void __asan_storeN_noabort(Word at, Word size) { check(at, size, "writes"); }
+void __asan_loadN_noabort(Word at, Word size) { check(at, size, false); }
+void __asan_storeN_noabort(Word at, Word size) { check(at, size, true); }
 void __asan_handle_no_return() {}
 
 void __ubsan_handle_type_mismatch_v1(const Location* where, Word at) {
