@@ -387,6 +387,7 @@ def test_a_failed_save_changes_nothing(saved, tmp_path, monkeypatch, failing, se
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.cpu  # It counts renames, and the cache of a GPU's new kernels would add some.
 def test_a_kill_at_any_step_would_leave_a_whole_pair(saved, monkeypatch):
     old, new, seen = first_weight(saved), sample(1).weights[0].array.flat[0], []
 
