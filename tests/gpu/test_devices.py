@@ -1,6 +1,7 @@
 """Places, transfers, memory and what is shared with other libraries."""
 
 import copy
+import ctypes
 import gc
 import pickle
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 import oarlock as paddle
 from oarlock import device
+from oarlock.backends import devices
 
 ROWS = np.arange(6, dtype="float32").reshape(2, 3)
 
@@ -104,6 +106,16 @@ def test_an_upload_does_not_wait_and_its_source_is_free_at_once(counting):
     batch[...] = 2
     assert counts["synchronizations"] == 0
     assert (x.numpy() == 1).all()
+
+
+def test_a_source_that_another_library_pinned_is_free_at_once_too():
+    address = cupy.cuda.runtime.hostAlloc(64, 0)
+    labels = np.frombuffer((ctypes.c_int64 * 8).from_address(address), "int64")
+    labels[...] = 1
+    x = devices.gpu().upload(labels)
+    labels[...] = 2
+    assert x.tolist() == [1] * 8
+    cupy.cuda.runtime.freeHost(address)
 
 
 def test_pinned_memory():

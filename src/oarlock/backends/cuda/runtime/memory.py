@@ -64,8 +64,9 @@ def upload(x: Array) -> Array:
         np.copyto(staged, source)
         _send_pinned(copy, staged)
     elif source.size:
-        copy.set(np.asarray(source, order="C"))
-        if staging.is_pinned(source):  # The driver reads any other memory before it returns.
+        copy.set(source := np.asarray(source, order="C"))
+        # The driver reads pageable memory before it returns. Any library may have pinned this.
+        if cupy.cuda.pinned_memory.is_memory_pinned(source.ctypes.data):
             session.stream().synchronize()
     uploaded: Array = copy.transpose([order.index(axis) for axis in range(x.ndim)])
     return uploaded
