@@ -115,19 +115,21 @@ def assert_replays(op, arguments, new_first):
     """Record the kernel, replay it on another first argument, and compare with a plain call."""
     import cupy
 
-    from oarlock.backends.cuda.runtime import session
+    from oarlock.backends.cuda.runtime import replay, session
 
     kernel, on_gpu = gpu_kernel(op), uploaded(*arguments)
     kernel(*on_gpu)
-    pool, stream = cupy.cuda.MemoryPool(), session.stream()
-    with cupy.cuda.using_allocator(pool.malloc):
+    pool, stream = cupy.cuda.MemoryPool(), cupy.cuda.Stream(non_blocking=True)
+    with cupy.cuda.using_allocator(pool.malloc), stream:
         stream.begin_capture()
+        replay.thread.stream = stream
         try:
             recorded = _tuple(kernel(*on_gpu))
         finally:
+            replay.thread.stream = None
             graph = stream.end_capture()
     on_gpu[0].set(new_first)
-    graph.launch(stream)
+    graph.launch(session.stream())
     for replayed, plain in zip(recorded, _tuple(kernel(*on_gpu)), strict=True):
         if plain is not None:
             got, wanted = (_widened(devices.on_host(each)) for each in (replayed, plain))

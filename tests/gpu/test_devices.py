@@ -195,6 +195,10 @@ def test_a_consumers_stream_follows_ours():
     assert not hasattr(paddle.ones([1]), "__cuda_array_interface__")
 
 
+def test_our_stream_keeps_its_order_with_the_default_stream():
+    assert not devices.gpu().stream().is_non_blocking
+
+
 def test_a_tensor_shares_another_librarys_memory():
     theirs = cupy.asarray(ROWS)
     for exported in (theirs.T, theirs.T.__dlpack__(), theirs.T.__dlpack__(max_version=(1, 0))):

@@ -14,7 +14,7 @@ from tests.gpu.simulator.streams import counts
 
 _INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_DEVICE, _INVALID_HANDLE = 1, 2, 101, 400
 _CAPTURED_EVENT = 907
-_NON_BLOCKING, _DISABLE_TIMING = 1, 2
+_DISABLE_TIMING = 2
 _MEMORY_TYPES = {"pageable": 0, "pinned": 1, "device": 2}
 
 ATTRIBUTES = {
@@ -227,13 +227,10 @@ class Runtime:
         _write(stream, address, size, lambda: ctypes.memset(address, value, size))
 
     def streamCreateWithPriority(flags, priority):
-        stream = next(_handles)
-        if flags & _NON_BLOCKING:
-            streams.non_blocking.add(stream)
-        return stream
+        return _enter(streams.flags, flags)
 
     def streamGetFlags(stream):
-        return _NON_BLOCKING * (stream in streams.non_blocking)
+        return streams.flags.get(stream, 0)
 
     def streamDestroy(stream):
         pass

@@ -31,7 +31,8 @@ class Capture:
 
 
 captures = {}
-non_blocking = set()
+# The flags of each stream that has been made.
+flags = {}
 
 
 def error(status):
@@ -48,8 +49,8 @@ def current():
 
 def enqueue(stream, work):
     """Run `work()`, or record it. It must hold addresses or `memory.view`s, never CuPy's arrays."""
-    if stream in LEGACY and non_blocking:
-        raise SimulatorError("work on the default stream would race with the non-blocking one's")
+    if stream in LEGACY and flags:
+        raise SimulatorError("work on the default stream would be left out of a CUDA graph")
     if (capture := captures.get(stream)) is None:
         work()
     elif capture.is_valid:

@@ -30,7 +30,9 @@ def start(index: int) -> None:
     global _device, _stream
     _device = cupy.cuda.Device(index)
     _device.use()
-    _stream = cupy.cuda.Stream(non_blocking=True)
+    # A blocking stream keeps its order with the default stream, on which another library may
+    # reuse memory that it has shared as soon as our array dies.
+    _stream = cupy.cuda.Stream(non_blocking=False)
     enter()
     faults.start()
     os.register_at_fork(after_in_child=_note_fork)
