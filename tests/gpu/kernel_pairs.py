@@ -11,6 +11,7 @@ from oarlock.backends import devices
 from oarlock.core.dispatch import dispatching
 from oarlock.core.registry import OPS
 from oarlock.foundation import dtypes
+from tests.gpu.kernel_calls import assert_near
 
 FLOATING = [dtypes.FLOAT32, dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT64]
 # Relative to a result's largest element.
@@ -130,8 +131,9 @@ def assert_replays(op, arguments, new_first):
             graph = stream.end_capture()
     on_gpu[0].set(new_first)
     graph.launch(session.stream())
-    for replayed, plain in zip(recorded, _tuple(kernel(*on_gpu)), strict=True):
-        if plain is not None:
-            got, wanted = (_widened(devices.on_host(each)) for each in (replayed, plain))
-            margin = TOLERANCES.get(plain.dtype, 0) * abs(wanted).max()
-            np.testing.assert_allclose(got, wanted, 0, margin)
+    replayed, plain = (
+        [x if x is None else _widened(devices.on_host(x)) for x in results]
+        for results in (recorded, _tuple(kernel(*on_gpu)))
+    )
+    # cuDNN may sum in another order, so float64 statistics are no more exact than the result.
+    assert_near(replayed, plain, TOLERANCES.get(recorded[0].dtype, 0))

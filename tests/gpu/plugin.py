@@ -59,7 +59,12 @@ def pytest_make_collect_report(collector):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    with _default_device(_is_written_for_any_device(item)):
+    from oarlock.compat.flags import set_flags
+
+    is_for_any_device = _is_written_for_any_device(item)
+    # Such a test may count on equal calls giving equal results, as they do on the CPU.
+    set_flags({"FLAGS_cudnn_deterministic": is_for_any_device})
+    with _default_device(is_for_any_device):
         return (yield)
 
 
