@@ -1,5 +1,6 @@
 """Sorts, scans, resampling and sequences, at sizes beyond the op table's."""
 
+import cupy
 import numpy as np
 import pytest
 
@@ -143,3 +144,12 @@ def test_singular_and_spoiled_matrices():
     assert_near(on_gpu("lu", x), in_float64("lu", x), 1e-12)
     x[1, 0, 0] = np.inf
     checked("matrix_exp", x, slack=100)
+
+
+def test_the_eigensolver_is_given_hermitian_matrices(monkeypatch):
+    given, solver = [], cupy.linalg.eigvalsh
+    monkeypatch.setattr(cupy.linalg, "eigvalsh", lambda x: given.append(x.get()) or solver(x))
+    x = normal((2, 3, 3), COMPLEX128)
+    x[:, 0, 2] = np.nan
+    compare("eigvalsh", x)
+    np.testing.assert_array_equal(given[0], given[0].swapaxes(1, 2).conj())

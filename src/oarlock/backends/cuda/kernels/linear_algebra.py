@@ -207,9 +207,10 @@ def svdvals(x: Array) -> Any:
 
 def _hermitian(op: str, x: Array) -> Array:
     """The matrices whose lower triangles are those of `x`, whichever triangle cuSOLVER reads."""
-    lower = cupy.tril(x)
+    lower, below = cupy.tril(x), cupy.tril(x, -1)
     _require_finite(op, lower)
-    whole: Array = lower + cupy.tril(x, -1).swapaxes(-1, -2).conj()
+    # LAPACK ignores the diagonal's imaginary parts, which Jacobi's method might not.
+    whole: Array = below + below.swapaxes(-1, -2).conj() + (lower - below).real
     return whole
 
 
