@@ -10,13 +10,13 @@ import oarlock as paddle
 from oarlock import nn
 from oarlock.backends import devices
 from oarlock.backends.cuda.channels import sums
-from oarlock.backends.cuda.cudnn import plans, variants
+from oarlock.backends.cuda.cudnn import engines, plans, units, variants
 from oarlock.backends.cuda.runtime import replay
 from oarlock.foundation.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, UINT8
 from oarlock.foundation.windows import Window
 from oarlock.incubate.operators import ResNetUnit
 from tests.gpu.kernel_calls import assert_near, checked, in_float64, on_gpu
-from tests.gpu.kernel_pairs import assert_replays, flags, normal
+from tests.gpu.kernel_pairs import assert_replays, flags, normal, uploaded
 
 SUMS, NORM, NORM_GRAD = "convolution with sums", "batch norm", "batch norm's gradient"
 FOLDED = "convolution, scale and shift"
@@ -128,6 +128,16 @@ def test_plain_batch_norm_in_cudnn(prefer, shape):
     ran = prefer(NORM)
     checked("batch_norm", normal(shape, FLOAT16), *normal((2, 16)), None, None, 1, 1e-5)
     require(ran)
+
+
+def test_timing_the_engines_does_not_add_to_the_sums(monkeypatch):
+    monkeypatch.setattr(engines, "LEAST_TIMED_BYTES", 0)
+    plans.clear()
+    x, weight = uploaded(normal((2, 6, 6, 32), FLOAT16) + 1, np.ones((32, 3, 3, 32), FLOAT16) / 256)
+    both = units.convolve_with_sums(x, weight, SAME)
+    require([both is not None])
+    y, totals = (devices.on_host(each).astype(FLOAT64) for each in both)
+    np.testing.assert_allclose(totals, [y.sum((0, 1, 2)), (y * y).sum((0, 1, 2))], 2e-3)
 
 
 def test_raw_sums_that_cancel_are_not_used(prefer):
@@ -257,12 +267,12 @@ def test_a_compiled_fork_adds_its_gradients_in_the_first_sweep(
         ResNetUnit(filters, filters, 1, fuse_add=True),
         ResNetUnit(filters, filters, 1, fuse_add=True),
     ]
-    units = nn.LayerList(layers).to("gpu")
+    model = nn.LayerList(layers).to("gpu")
     if is_frozen:
-        units.eval()
+        model.eval()
 
     def chain(x):
-        for unit in units:
+        for unit in model:
             x = unit(x, x)
         return x
 
@@ -272,9 +282,9 @@ def test_a_compiled_fork_adds_its_gradients_in_the_first_sweep(
     )
     x = paddle.to_tensor(normal((3, 9, 9, filters))).astype(dtype)
     with flags(cudnn_deterministic=True):
-        _, expected = trained_once(units, x.cuda(), chain)
-        units.clear_gradients(False)
-        _, grads = trained_once(units, x.cuda(), paddle.jit.to_static(chain, full_graph=True))
+        _, expected = trained_once(model, x.cuda(), chain)
+        model.clear_gradients(False)
+        _, grads = trained_once(model, x.cuda(), paddle.jit.to_static(chain, full_graph=True))
     assert sum(additions) == 2
     assert_near(grads, expected, 2e-3 if dtype == "float16" else 1e-5)
 

@@ -164,6 +164,8 @@ class _Simulated:
                     result = values[tensor.uid] = results[port]
                     if result.shape != shapes[port]:
                         raise SimulatorError(f"{kind} gives {result.shape}, not {shapes[port]}")
+                    if kind == "GENSTATS":  # Nothing promises that an engine clears its sums.
+                        result = result + views[tensor.uid]
                     if not tensor.is_virtual:
                         _write(views[tensor.uid], tensor, result)
 

@@ -7,11 +7,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from oarlock.backends.cuda import copies
 from oarlock.backends.cuda.cudnn import engines, library
 from oarlock.backends.cuda.cudnn.operands import Operand
 from oarlock.backends.cuda.dense import ALIGNMENT, address
 from oarlock.backends.cuda.runtime import memory, replay
 from oarlock.foundation import dtypes, settings
+from oarlock.foundation.dtypes import Array
 
 # Adds nodes to a `cudnn.pygraph`. It is called with the graph, a tensor or None for each input, and
 # the options. It returns a tensor for each output. It is part of a plan's key, so not a closure.
@@ -32,12 +34,17 @@ _plans: OrderedDict[Hashable, _Plan | None] = OrderedDict()
 
 
 def run(
-    build: Builder, inputs: Sequence[Operand | None], outputs: Sequence[Operand], *options: Hashable
+    build: Builder,
+    inputs: Sequence[Operand | None],
+    outputs: Sequence[Operand],
+    *options: Hashable,
+    totals: Array | None = None,
 ) -> bool:
     """Queue the graph, or return False if cuDNN has no engine for it.
 
     The first call may run it many times, so no output may share memory with an input. Sums and
-    intermediate tensors are float32, or float64 if the first output is.
+    intermediate tensors are float32, or float64 if the first output is. `totals` holds outputs
+    that an engine may add to, and is set to zero before the run that counts.
     """
     operands = [each for each in (*inputs, *outputs) if each is not None]
     addresses = [each.address for each in operands]
@@ -61,6 +68,8 @@ def run(
             return False
         workspace = memory.empty((plan.workspace_bytes,), dtypes.UINT8)
         pack = dict(zip(plan.uids, addresses, strict=True))
+        if totals is not None:
+            copies.fill(totals, 0)
         plan.graph.execute(pack, address(workspace), handle=library.handle())
     return True
 

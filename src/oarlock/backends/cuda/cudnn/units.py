@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import cupy
 import numpy as np
 
 from oarlock.backends.cuda.channels import vectors
@@ -122,10 +121,10 @@ def convolved_like(x: Array, weight: Array, window: Window) -> Array:
 
 def convolve_with_sums(x: Array, weight: Array, window: Window) -> tuple[Array, Array] | None:
     """The convolution, and float32 rows of each channel's sum and sum of squares."""
-    # An engine may add to the sums that it finds.
-    y, sums = convolved_like(x, weight, window), cupy.zeros((2, weight.shape[0]), FLOAT32)
+    y, sums = convolved_like(x, weight, window), empty((2, weight.shape[0]), FLOAT32)
     outputs = [images(y), channel_vector(sums[0]), channel_vector(sums[1])]
-    has_run = plans.run(_convolution_with_sums, [images(x), images(weight)], outputs, window)
+    inputs = [images(x), images(weight)]
+    has_run = plans.run(_convolution_with_sums, inputs, outputs, window, totals=sums)
     return (y, sums) if has_run else None
 
 
