@@ -61,6 +61,14 @@ def test_halves_are_fused(dtype, sizes, causal, answers):
     assert answers == [True] * 3
 
 
+@pytest.mark.parametrize(("keys", "penalty"), [(64, -1e4), (16, -1e9)])
+def test_a_query_that_is_masked_from_every_key_has_its_gradients(keys, penalty, answers):
+    *arrays, mask = arguments_for(BFLOAT16, 9, keys, mask=(2, 1, 9, keys))
+    mask[:, :, -2:] = penalty
+    compare_both((*arrays, mask))
+    assert answers == [True] * 3
+
+
 def test_lengths_that_keep_changing_stop_being_compiled(answers, monkeypatch):
     monkeypatch.setattr(fused, "MOST_SHAPES", 1)
     asked = []
