@@ -123,7 +123,6 @@ def test_a_result_stays_channels_last():
     for result in (try_map(np.add, [plain, x]), copies.clone(x), copies.empty_like(x)):
         assert result.strides == x.strides
     assert copies.row_major_copy(x).strides == plain.strides
-    assert copies.empty_in_order(x.shape, FLOAT32, (0, 2, 3, 1)).strides == x.strides
 
 
 def test_wide_indices_reach_the_same_elements(monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from oarlock.backends.cuda.channels import sweep
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.shared.channel_maps import mask_bytes
 from oarlock.foundation.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from tests.gpu.kernel_calls import assert_near, checked, in_float64, on_gpu
@@ -28,7 +29,7 @@ def normal(shape, dtype, seed=0):
 
 
 def vectors(count, channels, dtype):
-    return list(np.abs(normal((channels, count), sweep.real_dtype(dtype), 1)).T + 0.5)
+    return list(np.abs(normal((channels, count), computed_as(dtype), 1)).T + 0.5)
 
 
 @pytest.fixture(params=["whole GPU", "one multiprocessor"])

@@ -53,11 +53,6 @@ def row_major(x: Array) -> Array:
     return x if x.flags.c_contiguous else row_major_copy(x)
 
 
-def copy_in_order(x: Array, order: Shape, dtype: NumpyDType | None = None) -> Array:
-    """A copy whose axes are in `order`, outermost first."""
-    return _copied(x, x.dtype if dtype is None else dtype, tuple(order)[::-1])
-
-
 def cast(x: Array, dtype: NumpyDType) -> Array:
     """A copy in `dtype`, with its axes in the same order. Real numbers drop imaginary parts."""
     if x.dtype == dtype or COMPLEX.isdisjoint((x.dtype, dtype)):
@@ -82,11 +77,6 @@ def full(shape: Shape, value: Array) -> Array:
 
 def zeros(shape: Shape, dtype: NumpyDType) -> Array:
     return full(shape, np.zeros((), dtype))
-
-
-def empty_in_order(shape: Shape, dtype: NumpyDType, order: Shape) -> Array:
-    """Dense memory whose axes are in `order`, outermost first: (0, 2, 3, 1) is channels-last."""
-    return _allocator(dtype, tuple(shape), tuple(order)[::-1])()
 
 
 def empty_in_order_of(x: Array, shape: Shape, dtype: NumpyDType) -> Array:

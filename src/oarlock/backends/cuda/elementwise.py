@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cuda.loops import layouts
-from oarlock.backends.cuda.loops.formula import Formula, computed_as, formula_of
+from oarlock.backends.cuda.loops.formula import Formula, formula_of
 from oarlock.backends.cuda.loops.layouts import Key, Layout
 from oarlock.backends.cuda.loops.maps import plan_map
 from oarlock.backends.cuda.runtime.kernel import Launch
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.shared.expressions import converted
 from oarlock.foundation.dtypes import FLOAT32, HALF, Array, NumpyDType, numpy_dtype
 from oarlock.foundation.errors import invalid

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from oarlock.backends.cuda.fused import FusedKernel
 from oarlock.backends.shared.expressions import Reduced
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import BOOL, COMPLEX, FLOAT64, Array, NumpyDType
+from oarlock.foundation.dtypes import BOOL, COMPLEX, Array, NumpyDType
 from oarlock.foundation.scalar import ScalarRule, averaging, expressions
 
 
@@ -20,12 +19,6 @@ def sum_over(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
     if x.dtype in COMPLEX:
         return x.sum(axes, keepdims=keepdim)
     return total_of(_unchanged, np.add, axes, keepdim, x.dtype, x)
-
-
-def sum_along(x: Array, axis: int) -> Array:
-    """The sum along one axis, which stays with size one."""
-    total: Array = sum_over(x, (axis % x.ndim,), True)
-    return total
 
 
 def mean_over(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
@@ -43,12 +36,6 @@ def any_over(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
     if x.dtype in COMPLEX:
         return x.any(axes, keepdims=keepdim)
     return total_of(_unchanged, np.logical_or, axes, keepdim, BOOL, x)
-
-
-def sums_of(rule: ScalarRule, axes: tuple[int, ...], x: Array, *others: Array) -> Sequence[Array]:
-    """The sums of the two or more results of `rule`, in float64. The axes stay, with size one."""
-    totals: Sequence[Array] = total_of(rule, np.add, axes, True, FLOAT64, x, *others)
-    return totals
 
 
 def total_of(

@@ -13,9 +13,9 @@ from typing import Any
 from oarlock.backends.cuda.dense import ALIGNMENT, dense
 from oarlock.backends.cuda.runtime import memory, session
 from oarlock.backends.cuda.runtime.kernel import Kernel
-from oarlock.backends.cuda.runtime.prelude import C_TYPES
+from oarlock.backends.cuda.runtime.prelude import C_TYPES, computed_as
 from oarlock.foundation.dims import Shape
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array, NumpyDType
+from oarlock.foundation.dtypes import Array, NumpyDType
 
 _LEAST_THREADS, _MOST_THREADS = 128, 512
 _LOADS_PER_THREAD = 4
@@ -113,10 +113,6 @@ extern "C" __global__ void row_sums(
 """
 
 
-def wide(dtype: NumpyDType) -> NumpyDType:
-    return FLOAT64 if dtype == FLOAT64 else FLOAT32
-
-
 def pack_size(columns: int, dtype: NumpyDType) -> int:
     """The elements in one access to an aligned matrix."""
     most = ALIGNMENT // dtype.itemsize
@@ -125,7 +121,7 @@ def pack_size(columns: int, dtype: NumpyDType) -> int:
 
 @functools.cache
 def kernel(source: str, dtype: NumpyDType, pack: int) -> Kernel:
-    types = f"typedef {C_TYPES[dtype]} T;\ntypedef {C_TYPES[wide(dtype)]} Wide;\n"
+    types = f"typedef {C_TYPES[dtype]} T;\ntypedef {C_TYPES[computed_as(dtype)]} Wide;\n"
     return Kernel(f"{types}constexpr int N = {pack};\n{_SOURCE}{source}")
 
 
@@ -151,7 +147,8 @@ def _geometry(rows: int, packs: int) -> tuple[int, tuple[int, int]]:
 
 def to_rows(x: Array, axis: int) -> Array:
     """`x`, dense, with `axis` moved to the end. Channels-last images need no copy."""
-    return dense(x.transpose(*range(axis), *range(axis + 1, x.ndim), axis))
+    last = x.ndim - 1
+    return dense(x if axis == last else x.transpose(*range(axis), *range(axis + 1, x.ndim), axis))
 
 
 def from_rows(x: Array, axis: int) -> Array:

@@ -11,10 +11,11 @@ import cupy
 
 from oarlock.backends.cuda import reductions
 from oarlock.backends.cuda.elementwise import formula_for
-from oarlock.backends.cuda.loops.formula import Formula, computed_as, formula_of
+from oarlock.backends.cuda.loops.formula import Formula, formula_of
 from oarlock.backends.cuda.loops.layouts import Key, Layout, dense
 from oarlock.backends.cuda.loops.sets import OverSets, blocks_for, over_sets
 from oarlock.backends.cuda.runtime import memory, session
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.shared.expressions import converted
 from oarlock.backends.shared.strides import memory_order
 from oarlock.foundation.dtypes import FLOAT64, FLOATING, Array, NumpyDType

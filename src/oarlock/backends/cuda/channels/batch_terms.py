@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from oarlock.backends.cuda.channels import sums, vectors
-from oarlock.backends.cuda.channels.sweep import real_dtype
 from oarlock.backends.cuda.channels.vectors import TOTALS_BLOCK, operand
 from oarlock.backends.cuda.runtime.memory import empty
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.shared.channel_maps import Moments
 from oarlock.foundation.dtypes import FLOAT64, Array, NumpyDType
 
@@ -115,7 +115,7 @@ def given(
 
 def _forward_results(dtype: NumpyDType, channels: int) -> tuple[Moments, Array]:
     moments = Moments(empty((channels,), FLOAT64), empty((channels,), FLOAT64))
-    return moments, empty((1, 3, channels), real_dtype(dtype))
+    return moments, empty((1, 3, channels), computed_as(dtype))
 
 
 def gradients(
@@ -129,7 +129,7 @@ def gradients(
     """From `sums.gradients`: the weight's and the bias's, and the table that gives the input's."""
     _, rows, channels = x.shape
     weight_grad, bias_grad = empty((channels,), FLOAT64), empty((channels,), FLOAT64)
-    table = empty((1, 4, channels), real_dtype(x.dtype))
+    table = empty((1, 4, channels), computed_as(x.dtype))
     vectors.kernel(_BACKWARD, x.dtype)(
         -(-channels // TOTALS_BLOCK[0]), TOTALS_BLOCK,
         channels, max(rows, 1), partials, partials.shape[1], *moments, *operand(weight),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.backends.cuda.dense import dense
+from oarlock.backends.cuda.rows import from_rows, to_rows
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 
@@ -23,13 +24,9 @@ def nhwc_shape(shape: Shape, channels_last: bool) -> Shape:
 
 def to_pixels(x: Array, axis: int, by_sample: bool = False) -> Array:
     """[samples, rows, channels], in which the whole batch is one sample unless `by_sample`."""
-    last = x.ndim - 1
-    moved = dense(x if axis == last else x.transpose(*range(axis), *range(axis + 1, x.ndim), axis))
-    samples = x.shape[0] if by_sample else 1
-    return moved.reshape(samples, math.prod(moved.shape[by_sample:last]), x.shape[axis])
+    moved, samples = to_rows(x, axis), x.shape[0] if by_sample else 1
+    return moved.reshape(samples, math.prod(moved.shape[by_sample:-1]), x.shape[axis])
 
 
 def from_pixels(pixels: Array, shape: Shape, axis: int) -> Array:
-    last = len(shape) - 1
-    moved = pixels.reshape(*shape[:axis], *shape[axis + 1 :], shape[axis])
-    return moved if axis == last else moved.transpose(*range(axis), last, *range(axis, last))
+    return from_rows(pixels.reshape(*shape[:axis], *shape[axis + 1 :], shape[axis]), axis)

@@ -13,8 +13,8 @@ import numpy as np
 
 from oarlock.backends.cuda.runtime import session
 from oarlock.backends.cuda.runtime.kernel import Kernel
-from oarlock.backends.cuda.runtime.prelude import C_TYPES
-from oarlock.foundation.dtypes import FLOAT32, FLOAT64, Array, NumpyDType
+from oarlock.backends.cuda.runtime.prelude import C_TYPES, computed_as
+from oarlock.foundation.dtypes import FLOAT64, Array, NumpyDType
 
 _THREADS, _BLOCKS_PER_MULTIPROCESSOR = 256, 2
 # A sum's block is narrow, to leave few partial sums. A map's block writes whole sectors of a mask.
@@ -131,14 +131,9 @@ struct Map {
 """
 
 
-def real_dtype(dtype: NumpyDType) -> NumpyDType:
-    """The dtype of the arithmetic on elements of `dtype`."""
-    return FLOAT64 if dtype == FLOAT64 else FLOAT32
-
-
 def type_names(dtype: NumpyDType) -> str:
     """C that calls the elements' type `T`, and that of their arithmetic `Real`."""
-    return f"typedef {C_TYPES[dtype]} T;\ntypedef {C_TYPES[real_dtype(dtype)]} Real;\n"
+    return f"typedef {C_TYPES[dtype]} T;\ntypedef {C_TYPES[computed_as(dtype)]} Real;\n"
 
 
 @functools.cache

@@ -18,8 +18,6 @@ _TYPE_NAMES = {
     dtypes.FLOAT32: "FLOAT",
     dtypes.FLOAT64: "DOUBLE",
     dtypes.BOOL: "BOOLEAN",
-    dtypes.INT32: "INT32",
-    dtypes.INT64: "INT64",
 }
 
 

@@ -14,6 +14,7 @@ from oarlock.backends.cuda.cudnn import attention as fused
 from oarlock.backends.cuda.dense import dense
 from oarlock.backends.cuda.products import product
 from oarlock.backends.cuda.runtime import memory
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.backends.shared.dropout import DRAW_BITS, ROUNDS, least_kept, upscaling
 from oarlock.foundation.dtypes import Array
@@ -106,7 +107,7 @@ def _weights(
 ) -> tuple[Array, Any]:
     """The weights after dropout and, if their gradient is given, that of the scores."""
     # A score may be beyond a half's range.
-    scores = product(query, _transposed(key), scale=scale, dtype=rows.wide(query.dtype))
+    scores = product(query, _transposed(key), scale=scale, dtype=computed_as(query.dtype))
     weights = memory.empty(scores.shape, query.dtype)
     scores_grad = None if weights_grad is None else memory.empty(scores.shape, query.dtype)
     if not scores.size:
@@ -157,7 +158,7 @@ def attention_grad(
     if may_fuse and (grads := fused.backward(upstream, query, key, value, mask, scale, causal)):
         return *grads, None
     upstream, query, key, value = map(_heads_first, (upstream, query, key, value))
-    weights_grad = product(upstream, _transposed(value), dtype=rows.wide(query.dtype))
+    weights_grad = product(upstream, _transposed(value), dtype=computed_as(query.dtype))
     weights, scores_grad = _weights(query, key, weights_grad, mask, seed, p, scale, causal)
     return (
         product(scores_grad, key, scale=scale).swapaxes(1, 2),

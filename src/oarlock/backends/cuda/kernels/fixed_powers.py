@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from oarlock.backends.cuda.elementwise import map_kernel
-from oarlock.backends.cuda.loops.formula import computed_as
 from oarlock.backends.cuda.loops.functions import POWERS
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dtypes import Array
 

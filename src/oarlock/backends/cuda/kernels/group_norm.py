@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from oarlock.backends.cuda.channels import maps, sums, vectors
 from oarlock.backends.cuda.channels.pixels import from_pixels, to_pixels
-from oarlock.backends.cuda.channels.sweep import real_dtype
 from oarlock.backends.cuda.channels.vectors import TOTALS_BLOCK, operand
 from oarlock.backends.cuda.dense import dense
 from oarlock.backends.cuda.runtime.memory import empty
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dtypes import FLOAT64, Array
 
@@ -126,7 +126,7 @@ def group_norm(
     samples, rows, channels = pixels.shape
     partials = sums.deviations(pixels)
     center, scale = (empty((samples, groups, 1), FLOAT64) for _ in range(2))
-    table = empty((samples, 3, channels), real_dtype(x.dtype))
+    table = empty((samples, 3, channels), computed_as(x.dtype))
     vectors.kernel(_FORWARD, x.dtype)(
         samples * groups, _WARP,
         rows, channels, groups, pixels, partials, partials.shape[1],
@@ -144,7 +144,7 @@ def group_norm_grad(
     center, scale = (dense(each.astype(FLOAT64, copy=False)) for each in (center, scale))
     partials = sums.gradients(grads, None, pixels, center, channels // groups)
     shared = channels, groups, partials, partials.shape[1], center, scale
-    table = empty((samples, 4, channels), real_dtype(x.dtype))
+    table = empty((samples, 4, channels), computed_as(x.dtype))
     vectors.kernel(_BACKWARD, x.dtype)(
         samples * groups, _WARP, rows, *shared, *operand(weight), table
     )

@@ -10,6 +10,7 @@ from oarlock.backends.cuda import copies, rows
 from oarlock.backends.cuda.dense import dense
 from oarlock.backends.cuda.runtime import faults, memory
 from oarlock.backends.cuda.runtime.kernel import Kernel
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT64, Array
@@ -122,7 +123,7 @@ def cross_entropy(
     logits: Array, label: Array, axis: int, ignore_index: int | None, averaged: bool
 ) -> tuple[Array, Array]:
     x, count = rows.to_rows(logits, axis), math.prod(label.shape)
-    wide = rows.wide(x.dtype)
+    wide = computed_as(x.dtype)
     slope = memory.empty(x.shape, wide)
     losses = memory.empty((count,), wide) if averaged else memory.empty(label.shape, x.dtype)
     outputs = (None, losses, slope, 1 / max(count, 1)) if averaged else (losses, None, slope, 1)

@@ -7,6 +7,7 @@ import math
 from oarlock.backends.cuda import rows
 from oarlock.backends.cuda.dense import dense
 from oarlock.backends.cuda.runtime import memory, session
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dtypes import FLOAT64, Array
 
@@ -169,7 +170,7 @@ def layer_norm_grad(
     pack = rows.pack_size(columns, x.dtype)
     room = session.multiprocessors() * _THREADS_PER_MULTIPROCESSOR * pack // max(columns, 1)
     parts = max(min(room, count // _LEAST_ROWS_PER_THREAD), 1)
-    sums = [memory.empty((columns, parts), rows.wide(x.dtype)) for _ in range(2)]
+    sums = [memory.empty((columns, parts), computed_as(x.dtype)) for _ in range(2)]
     blocks = -(-parts * columns // (pack * _THREADS))
     rows.kernel(_VECTOR_GRADS, x.dtype, pack)(blocks, _THREADS, *inputs, *sums, parts, *shape)
     return x_grad, rows.sums(sums[0], x.dtype), rows.sums(sums[1], x.dtype)

@@ -9,10 +9,12 @@ import numpy as np
 
 from oarlock.backends.cuda.channels import pooling_sources as sources
 from oarlock.backends.cuda.channels.pixels import from_nhwc, nhwc_shape, to_nhwc
-from oarlock.backends.cuda.channels.sweep import real_dtype, type_names
+from oarlock.backends.cuda.channels.sweep import type_names
+from oarlock.backends.cuda.dense import ALIGNMENT
 from oarlock.backends.cuda.runtime import session
 from oarlock.backends.cuda.runtime.kernel import Kernel
 from oarlock.backends.cuda.runtime.memory import empty
+from oarlock.backends.cuda.runtime.prelude import computed_as
 from oarlock.backends.cuda.table import kernel_for
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import INT32, Array, NumpyDType
@@ -42,7 +44,7 @@ def _kernel(source: str, dtype: NumpyDType, lanes: int, is_huge: bool, is_split:
         f"typedef {'int64' if is_huge else 'int'} Index;\n"
         f"constexpr int LANES = {lanes};\n"
         f"constexpr bool IS_SPLIT = {is_split:d};\n"
-        f"constexpr Real LOWEST = {float(np.finfo(real_dtype(dtype)).min)!r};\n"
+        f"constexpr Real LOWEST = {float(np.finfo(computed_as(dtype)).min)!r};\n"
     )
     return Kernel(type_names(dtype) + head + sources.COMMON + source)
 
@@ -60,7 +62,7 @@ def _axis(pool: AnyPool, axis: int, length: int) -> tuple[int, ...]:
 def _plan(source: str, dtype: NumpyDType, shape: Shape, pool: AnyPool) -> _Plan:
     batch, height, width, channels = shape
     rows, columns = _axis(pool, 0, height), _axis(pool, 1, width)
-    lanes = 16 // dtype.itemsize
+    lanes = ALIGNMENT // dtype.itemsize
     lanes = lanes if channels % lanes == 0 else 1
     pixels, windows = height * width, rows[1] * columns[1]
     items = batch * (pixels if source in sources.ADJOINTS else windows) * channels // lanes

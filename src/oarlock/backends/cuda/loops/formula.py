@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.backends.cuda.loops import functions
-from oarlock.backends.cuda.runtime.prelude import C_TYPES
+from oarlock.backends.cuda.runtime.prelude import C_TYPES, computed_as
 from oarlock.backends.shared.expressions import NoFormula, arguments_first
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import BOOL, FLOAT32, FLOAT64, NumpyDType
@@ -27,10 +27,6 @@ class Formula(NamedTuple):
     # Statements that read `x0`, `x1`..., and then an expression for each result.
     steps: tuple[str, ...]
     results: tuple[str, ...]
-
-    @property
-    def is_copy(self) -> bool:
-        return not self.steps
 
     def function(self, name: str) -> str:
         """A function of the inputs, and then of a reference to each result."""
@@ -63,10 +59,6 @@ def formula_of(results: Sequence[Expr], input_dtypes: Sequence[NumpyDType]) -> F
         tuple(f"const {C_TYPES[term.dtype]} {term.text} = {x};" for x, term in writer.steps()),
         tuple(end.text for end in ends),
     )
-
-
-def computed_as(dtype: NumpyDType) -> NumpyDType:
-    return FLOAT32 if dtype in dtypes.HALF else dtype
 
 
 def literal(value: Any, dtype: NumpyDType) -> str:

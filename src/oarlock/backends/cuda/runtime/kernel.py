@@ -52,12 +52,12 @@ class Kernel:
         module.load(compiling.machine_code(self.source, session.capability()))
         return module.get_function(self.name)
 
-    def __call__(self, grid: Extent, block: Extent, *arguments: Any, shared_bytes: int = 0) -> None:
+    def __call__(self, grid: Extent, block: Extent, *arguments: Any) -> None:
         """Queue the function. With no blocks, nothing runs."""
         blocks, threads = _three(grid), _three(block)
         if all(blocks):
             converted = [take(x) for take, x in zip(self._converters, arguments, strict=True)]
-            replay.keep(self._function)(blocks, threads, tuple(converted), shared_bytes)
+            replay.keep(self._function)(blocks, threads, tuple(converted))
 
     def prepared(self, grid: Extent, block: Extent, *last: Any) -> Launch:
         """A launch on the arguments before `last`, for a plan that has checked their types."""

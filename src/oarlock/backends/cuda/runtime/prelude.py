@@ -50,3 +50,8 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
     T at[N];
 };
 """
+
+
+def computed_as(dtype: NumpyDType) -> NumpyDType:
+    """The dtype of the arithmetic on elements of `dtype`."""
+    return dtypes.FLOAT32 if dtype in dtypes.HALF else dtype
