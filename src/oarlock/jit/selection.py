@@ -37,8 +37,8 @@ _OWN_CONVERTED = (
     "oarlock.vision.transforms.colouring",
     "oarlock.vision.transforms.framing",
 )
-# Their decorators only rearrange arguments. What they wrap may need rewriting, but they do not.
-_ADAPTERS = ("oarlock.nn.signatures", "oarlock.tensor.arguments")
+# Their decorators only look at arguments. What they wrap may need rewriting, but they do not.
+_ADAPTERS = ("oarlock.core.transfer", "oarlock.nn.signatures", "oarlock.tensor.arguments")
 _GPU_LIBRARIES = ("cupy", "cupyx", "cupy_backends", "cuda.pathfinder", "cudnn")
 _ignored = {"oarlock", "numpy", "scipy", "ml_dtypes", "_pytest", *_GPU_LIBRARIES}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
