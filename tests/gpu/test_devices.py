@@ -45,6 +45,34 @@ def test_a_strided_tensor_makes_the_round_trip(dtype, size):
         assert np.array_equal(view(x.cuda()).cpu().numpy(), view(x).numpy())
 
 
+def _written(x, number):
+    x = x.clone()
+    x[0] = number
+    return x
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda x, number: x * number,
+        lambda x, number: x.clone().add_(number),
+        lambda x, number: paddle.where(x > 1, x, number),
+        _written,
+    ],
+)
+def test_a_number_from_the_host_gets_its_gradient_there(join):
+    results = []
+    for place in ("cpu", "gpu"):
+        weights = paddle.to_tensor([0.5, 2.0], place="cpu", stop_gradient=False)
+        x = paddle.to_tensor([1.0, 3.0], place=place, stop_gradient=False)
+        loss = join(x, (weights * weights).sum()).square().sum()
+        (first,) = paddle.grad(loss, weights, create_graph=True)
+        (loss + first.sum()).backward()
+        assert first.place == weights.grad.place == weights.place and x.grad.place == x.place
+        results.append([first.numpy(), weights.grad.numpy(), x.grad.numpy()])
+    np.testing.assert_allclose(*results, rtol=1e-6)
+
+
 def test_gradients_cross_back():
     x = paddle.to_tensor(ROWS, stop_gradient=False)
     (x.to("gpu", "float64") * 3).sum().backward()

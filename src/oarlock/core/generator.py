@@ -14,7 +14,7 @@ from types import FunctionType
 from typing import Any
 
 from oarlock.backends.cpu.copies import LARGE
-from oarlock.core import composites, linking, mode, mutation, operands, saved, views
+from oarlock.core import composites, linking, mode, mutation, operands, saved, transfer, views
 from oarlock.core.complex_nodes import Conjugating, RealOnly
 from oarlock.core.fused_rules import FusedRule
 from oarlock.core.junction import Junction
@@ -57,13 +57,13 @@ _RUNTIME: dict[str, Any] = {
     "not_a_tensor": operands.not_a_tensor,
     "promote": operands.promote,
     "promote_pair": operands.promote_pair,
+    "return_host_gradients": transfer.return_host_gradients,
     "save": saved.save,
     "view_data": views.view_data,
     "wrap": wrap,
 }
-_LOCALS = frozenset(
-    {"accepted", "asarray", "data", "edges", "grad", "infer", "kernel", "mode", "node", "op"}
-)
+_LINKED = frozenset({"asarray", "gpu_is_started", "kernel"})
+_LOCALS = _LINKED | {"accepted", "data", "edges", "grad", "infer", "mode", "node", "op"}
 
 
 def install(op: Op) -> None:

@@ -68,7 +68,8 @@ def current_kernel(op: Op) -> Function:
 
 def _bind(function: Function, ops: Mapping[str, Op]) -> None:
     function.__globals__.update({name: current_kernel(op) for name, op in ops.items()})
-    function.__globals__["asarray"] = dispatch.as_array if devices.gpu_is_started() else np.asarray
+    has_gpu = function.__globals__["gpu_is_started"] = devices.gpu_is_started()
+    function.__globals__["asarray"] = dispatch.as_array if has_gpu else np.asarray
 
 
 devices.when_gpu_starts(_bind_all)

@@ -162,6 +162,10 @@ class _Writer:
             yield f"    node.shape = {out}._data.shape"
             yield f"    node.dtype = {out}_dtype"
             yield "    node.watchers = None"
+        if len(self.op.inputs) > 1 or self.kinds[self.op.inputs[0]] is Kind.LIST:
+            inputs = (f"{'*' * (self.kinds[x] is Kind.LIST)}{x}" for x in self.differentiable)
+            yield "    if gpu_is_started:"
+            yield f"        return_host_gradients(node, {out}, {_tuple(inputs)})"
         if self.kept:
             yield "    node.saved = ("
             yield from (f"        {self._saving(name)}," for name in self.kept)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from oarlock.backends import devices
 from oarlock.backends.devices import Device
@@ -60,9 +62,23 @@ def copy_holding(x: Tensor, array: Array) -> Tensor:
     """A tensor around `array`, a copy of the data of `x` in any memory. Its gradient goes back."""
     copy = wrap(array)
     if x._edge is not None and current_mode().recording:
-        copy._edge = _Transfer((x._edge,), x._data.shape, x._data.dtype)
-        copy._edge.saved = devices.device_of(x._data)
+        copy._edge = _way_back(x._edge, x)
     return copy
+
+
+def _way_back(edge: Node, x: Tensor) -> Node:
+    node = _Transfer((edge,), x._data.shape, x._data.dtype)
+    node.saved = devices.device_of(x._data)
+    return node
+
+
+def return_host_gradients(node: Node, result: Tensor, inputs: Sequence[Tensor | None]) -> None:
+    """A 0-d tensor on the host may join an op on the GPU. Its gradient belongs on the host."""
+    if type(result._data) is not devices.gpu().array_type:
+        return
+    for position, (edge, x) in enumerate(zip(node.edges, inputs, strict=True)):
+        if edge is not None and x is not None and type(x._data) is np.ndarray:
+            node.edges = (*node.edges[:position], _way_back(edge, x), *node.edges[position + 1 :])
 
 
 class Holder:
