@@ -1,5 +1,6 @@
 import copy
 import itertools
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -251,3 +252,13 @@ def test_state_lies_in_memory_as_its_parameter_does():
     optimizer.set_state_dict(optimizer.state_dict())
     for tensor in made + optimizer._states[conv.weight].tensors:
         assert tensor._data.strides == conv.weight._data.strides
+
+
+def test_an_optimizer_that_an_older_release_pickled_still_steps():
+    weight = paddle.to_tensor([1.0], stop_gradient=False)
+    optimizer = paddle.optimizer.SGD(0.5, parameters=[weight])
+    del optimizer._pending._roundings, optimizer._pending._updater
+    weight, optimizer = pickle.loads(pickle.dumps((weight, optimizer)))
+    weight.sum().backward()
+    optimizer.step()
+    assert weight.tolist() == [0.5]

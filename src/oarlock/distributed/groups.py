@@ -63,15 +63,17 @@ class Group:
 class ParallelEnv:
     """This process's place in the job."""
 
+    device_type = "cpu"
+    device_id = dev_id = 0
     nrings = 1
 
     def __init__(self) -> None:
         # As in Paddle, `local_rank` is an older name for `rank`.
         self.rank = self.local_rank = job.rank()
         self.world_size = self.nranks = job.size()
-        has_gpu = devices.gpu_count() > 0
-        self.device_type = "gpu" if has_gpu else "cpu"
-        self.device_id = self.dev_id = devices.selected_gpu() if has_gpu else 0
+        if devices.gpu_count():
+            self.device_type = "gpu"
+            self.device_id = self.dev_id = devices.selected_gpu()
         self.pg_timeout = job.timeout() * 1000
         # MPI has no addresses to show, but programs count and compare these.
         self.trainer_endpoints = [f"rank:{rank}" for rank in range(self.world_size)]

@@ -41,11 +41,11 @@ class Config:
     """
 
     Precision = PrecisionType
+    _gpu: int | None = None
 
     def __init__(self, first: Path | Config | None = None, second: Path | None = None, /) -> None:
         self._folder = self._program = self._weights = ""
         self._threads: int | None = None
-        self._gpu: int | None = None
         self._ir_optim = self._onednn = True
         self._glog_disabled = self._new_ir = self._feed_fetch_ops = self._input_names = False
         if isinstance(first, Config) and second is None:

@@ -24,6 +24,11 @@ class PendingUpdates:
         self._roundings: dict[object, list[Array]] = {}
         self._start()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Nothing is pending between steps, and an older pickle lacks some attributes."""
+        self._caller, self._roundings = state["_caller"], {}
+        self._start()
+
     def _start(self) -> None:
         self._op: Op | None = None
         self._updater: Updater | None = None
