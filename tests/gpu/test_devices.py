@@ -189,6 +189,17 @@ def test_questions_about_the_gpu():
         device.memory_allocated("cpu")
 
 
+def test_what_a_script_asks_and_sets_before_it_trains(write, python):
+    script = """
+import paddle
+assert float(paddle.version.cuda()) >= 13 and paddle.version.cudnn().startswith("9.")
+paddle.set_flags({"FLAGS_cudnn_batchnorm_spatial_persistent": 1, "FLAGS_cudnn_allow_tf32": True})
+paddle.set_device("gpu")
+paddle.utils.run_check()
+"""
+    assert "works on this GPU" in python("-m", "oarlock", "run", write("a.py", script)).stdout
+
+
 def test_events_and_streams(on_gpu):
     start, end = device.Event(enable_timing=True), device.Event(enable_timing=True)
     start.record()

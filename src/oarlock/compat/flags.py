@@ -20,8 +20,11 @@ _TUNING: dict[str, Value] = {
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_benchmark": False,
     "FLAGS_call_stack_level": 1,
+    "FLAGS_cudnn_batchnorm_spatial_persistent": False,
     "FLAGS_eager_delete_scope": True,
     "FLAGS_eager_delete_tensor_gb": 0.0,
+    # An embedding's gradient always adds in a fixed order.
+    "FLAGS_embedding_deterministic": 0,
     "FLAGS_fraction_of_cpu_memory_to_use": 1.0,
     "FLAGS_fraction_of_gpu_memory_to_use": 0.92,
     "FLAGS_gpu_memory_limit_mb": 0,

@@ -50,8 +50,9 @@ def _numbers(version: str) -> list[int]:
 
 def run_check() -> None:
     """Run a compiled convolution forward and backward, check it against NumPy, and say so."""
+    # Eighths, which a GPU's rounding to TF32 leaves as they are.
     images, filters = (
-        np.cos(np.arange(np.prod(shape), dtype=np.float32)).reshape(shape)
+        np.round(8 * np.cos(np.arange(np.prod(shape), dtype=np.float32))).reshape(shape) / 8
         for shape in [(2, 16, 32, 32), (16, 16, 1, 1)]
     )
     weight = to_tensor(filters, stop_gradient=False)
@@ -64,4 +65,5 @@ def run_check() -> None:
     ]:
         if not np.allclose(ours.numpy(), expected, atol=1e-3):
             raise RuntimeError("run_check: a convolution differs from NumPy's on this machine")
-    print(f"Oarlock {release.VERSION} works on this CPU, as Paddle {release.FOLLOWED_PADDLE}.")
+    device = "GPU" if result.place.is_gpu_place() else "CPU"
+    print(f"Oarlock {release.VERSION} works on this {device}, as Paddle {release.FOLLOWED_PADDLE}.")

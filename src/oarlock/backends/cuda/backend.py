@@ -25,6 +25,11 @@ def count() -> int:
         return 0
 
 
+def cuda_version() -> tuple[int, int]:
+    number = cupy.cuda.runtime.runtimeGetVersion()
+    return number // 1000, number % 1000 // 10
+
+
 def properties(index: int) -> tuple[str, int, int, int, int]:
     if not 0 <= index < (available := count()):
         raise invalid("device", f"one of this machine's {available} GPUs", f"gpu:{index}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 from oarlock import tensor
-from oarlock.backends.devices import gpu_count
+from oarlock.backends import devices as _backends
 from oarlock.core.tensor import Tensor
 from oarlock.foundation.left_out import STATIC_GRAPHS
 from oarlock.tensor import devices, residence, runtime
@@ -33,4 +33,4 @@ VarDesc = SimpleNamespace(
 
 def get_cuda_device_count() -> int:
     """The number of GPUs that can be used."""
-    return gpu_count()
+    return _backends.gpu_count()

@@ -1,8 +1,9 @@
-"""The Paddle release that Oarlock follows, described as its CPU build describes itself."""
+"""The Paddle release that Oarlock follows, and the GPU's libraries if a GPU can be used."""
 
 from __future__ import annotations
 
 from oarlock.foundation import release
+from oarlock.tensor import runtime as _runtime
 
 __all__ = [
     "cuda",
@@ -37,8 +38,12 @@ def show() -> None:
 
 
 def cuda() -> str:
-    """The version of CUDA: the string `"False"`."""
-    return cuda_version
+    """The version of CUDA, such as `"13.0"`, or the string `"False"` if no GPU can be used."""
+    if not _runtime.is_compiled_with_cuda():
+        return _ABSENT
+    from oarlock.backends.cuda.backend import cuda_version
+
+    return "{}.{}".format(*cuda_version())
 
 
 def cuda_archs() -> list[int]:
@@ -47,8 +52,10 @@ def cuda_archs() -> list[int]:
 
 
 def cudnn() -> str:
-    """The version of cuDNN: the string `"False"`."""
-    return cudnn_version
+    """The version of cuDNN, such as `"9.5.1"`, or the string `"False"` if no GPU can be used."""
+    if (number := _runtime.get_cudnn_version()) is None:
+        return _ABSENT
+    return f"{number // 10000}.{number // 100 % 100}.{number % 100}"
 
 
 def nccl() -> str:
