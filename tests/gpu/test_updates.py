@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oarlock as paddle
-from oarlock.nn import ClipGradByGlobalNorm
+from oarlock.nn import ClipGradByGlobalNorm, ClipGradByNorm
 from oarlock.optimizer import Adam, Lamb, Momentum
 
 # More sets than one table holds, a set of several blocks, and sets that end inside a vector.
@@ -71,6 +71,19 @@ def test_clipping_by_the_global_norm_waits_once(counting):
     assert counts["launches"] <= 5
     expected = before * 2 / np.linalg.norm(before)
     np.testing.assert_allclose(values(x.grad for x in tensors), expected, 1e-3, 1e-7)
+
+
+def test_clipping_each_by_its_norm_waits_once(counting):
+    results = []
+    for place in ("cpu", "gpu"):
+        tensors = parameters(place, ["float32", "float16"])
+        tensors[40].need_clip = False
+        with counting() as counts:
+            pairs = ClipGradByNorm(4.0)([(x, x.grad) for x in tensors])
+        assert counts["synchronizations"] <= 1
+        results.append(values(grad for _, grad in pairs))
+    assert not np.array_equal(results[0], values(x.grad for x in tensors))
+    np.testing.assert_allclose(*results, 1e-3, 1e-7)
 
 
 @pytest.mark.parametrize("stray", [None, np.inf, np.nan])

@@ -24,6 +24,14 @@ def summed(term: ScalarRule, tensors: Sequence[Tensor]) -> tuple[float, list[Ten
     return devices.gpu().updates.measure(term, arrays) if arrays else 0.0, left
 
 
+def each_summed(term: ScalarRule, tensors: Sequence[Tensor]) -> list[float | None]:
+    """`summed` for each, or None for one that is left."""
+    arrays, _ = _gathered(tensors, writes=False)
+    sums = devices.gpu().updates.measure_each(term, arrays) if arrays else []
+    by_array = dict(zip(map(id, arrays), sums, strict=True))
+    return [by_array.get(id(x._data)) for x in tensors]
+
+
 def changed(
     rule: ScalarRule, tensors: Sequence[Tensor], number: float, *, spare_graphs: bool
 ) -> list[Tensor]:

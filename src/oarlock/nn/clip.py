@@ -65,8 +65,15 @@ class ClipGradByNorm(ClipGradBase):
     def __init__(self, clip_norm: float) -> None:
         self.clip_norm = _checked_norm("ClipGradByNorm", clip_norm)
 
-    def _clipped(self, grad: Tensor) -> Tensor:
-        norm = _norm([grad])
+    def _dygraph_clip(self, params_grads: Pairs) -> Pairs:
+        squares = together.each_summed(np.square, [grad for _, grad in params_grads])
+        return [
+            (parameter, self._scaled(grad, square) if _needs_clip(parameter) else grad)
+            for (parameter, grad), square in zip(params_grads, squares, strict=True)
+        ]
+
+    def _scaled(self, grad: Tensor, square: float | None) -> Tensor:
+        norm = _norm([grad]) if square is None else math.sqrt(square)
         return grad * (self.clip_norm / norm) if norm > self.clip_norm else grad
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -75,14 +76,32 @@ def measure(
 
     Each array passes `can_measure`. With `change`, it is first replaced by `change(x, *numbers)`.
     """
-    session.enter()
+    totals = _totals_by_block(term, [[x] for x in arrays], change, numbers)
+    return float(memory.download(reductions.sum_over(totals, (0,), False)))
+
+
+def measure_each(term: ScalarRule, arrays: Sequence[Array]) -> list[float]:
+    """`measure` for each array, with one wait for them all."""
     sets = [[x] for x in arrays]
+    totals = memory.download(_totals_by_block(term, sets, None, ()))
+    sums, start = [0.0] * len(sets), 0
+    for position in itertools.chain(*_by_dtypes(sets).values()):
+        end = start + blocks_for([sets[position]])
+        sums[position], start = float(totals[start:end].sum()), end
+    return sums
+
+
+def _totals_by_block(
+    term: ScalarRule, sets: list[list[Array]], change: ScalarRule | None, numbers: Sequence[float]
+) -> Array:
+    """The sets' blocks lie in the order of `_by_dtypes`."""
+    session.enter()
     totals, start = memory.empty((blocks_for(sets),), FLOAT64), 0
     for (dtype,), positions in _by_dtypes(sets).items():
         own = [sets[n] for n in positions]
         _measuring(term, change, dtype, len(numbers))(own, [numbers] * len(own), totals[start:])
         start += blocks_for(own)
-    return float(memory.download(reductions.sum_over(totals, (0,), False)))
+    return totals
 
 
 def _unchanged(x: Any) -> Any:
