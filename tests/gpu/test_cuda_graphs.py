@@ -145,6 +145,20 @@ def test_a_number_on_the_host_is_read_at_each_replay(check):
     assert check(program) == 3
 
 
+def test_a_hook_may_give_a_gradient_on_the_host(check):
+    def program():
+        layer, seen = Chain(), []
+        function = to_static(lambda x: layer(x).square().sum(), full_graph=True)
+        for step in range(STEPS):
+            loss = function(batch(0))
+            loss.register_hook(lambda _, step=step: paddle.to_tensor(step + 1.0, place="cpu"))
+            loss.backward()
+            seen += gradients(layer)
+        return seen
+
+    assert check(program) == 8
+
+
 def test_a_parameter_that_moves_is_recorded_again(check, replays):
     def program():
         layer, kept = chain(), []

@@ -16,6 +16,7 @@ from oarlock.core.node import Edges
 from oarlock.core.saved import Saved
 from oarlock.core.tensor import Tensor, wrap
 from oarlock.core.tracing import trace
+from oarlock.core.transfer import array_on
 from oarlock.foundation.dims import Dim
 from oarlock.foundation.probes import Activity, probed
 
@@ -42,7 +43,7 @@ class Backward:
     """Compiles the backward graphs of one tape, each when it is first needed."""
 
     def __init__(self, tape: Tape, target: Target, forward_inputs: Collection[Value]) -> None:
-        self.tape, self._target = tape, target
+        self.tape, self.target = tape, target
         self._is_computed = [value not in forward_inputs for value in tape.residuals]
         self._variants: Recent[_Variant] = Recent(_MOST_VARIANTS)
         self._latest = _Request(tuple(tape.outputs), (True,) * len(tape.sources))
@@ -65,13 +66,13 @@ class Backward:
         results = (value for step in graph.instructions for value in step.results if value)
         if any(isinstance(size, Dim) for value in results for size in value.shape):
             return _Variant(None)
-        graph = apply_passes(self._target.backward_passes, simplify(graph))
+        graph = apply_passes(self.target.backward_passes, simplify(graph))
         count = len(self.tape.residuals)
         used = {*graph.outputs, *(value for step in graph.instructions for value in step.operands)}
         reads = tuple(position for position in range(count) if graph.inputs[position] in used)
         graph.inputs = [graph.inputs[position] for position in reads] + graph.inputs[count:]
         reads_forward = any(self._is_computed[position] for position in reads)
-        return _Variant(lower_backward(graph, self._target, reads_forward), reads, gives)
+        return _Variant(lower_backward(graph, self.target, reads_forward), reads, gives)
 
     def _trace(self, request: _Request) -> tuple[Graph, tuple[int, ...]]:
         tape, count = self.tape, len(self.tape.residuals)
@@ -105,7 +106,9 @@ class CompiledGrad(Stepwise):
             compiled, reads, gives = backward.variant(request)
             if compiled is not None:
                 inputs = [saved[position].restore(self.name)._data for position in reads]
-                inputs += [grad[position]._data for position in request.arrived]
+                # A hook may give a 0-d gradient on the host, which a CUDA graph could not read.
+                device = backward.target.device
+                inputs += [array_on(self.name, grad[at]._data, device) for at in request.arrived]
                 if frees:
                     self.saved = None
                 return ((gives[index], wrap(array)) for index, array in compiled.run(inputs))
