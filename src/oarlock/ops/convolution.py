@@ -14,7 +14,7 @@ from oarlock.foundation.errors import invalid
 from oarlock.foundation.windows import Window
 from oarlock.ops import reduction
 from oarlock.ops.images import image_shape, require_pair, split_image_shape
-from oarlock.ops.shape_rules import require_shape, require_sizes, shared_dtype
+from oarlock.ops.shape_rules import remembered, require_shape, require_sizes, shared_dtype
 
 
 def convolved_shape(
@@ -45,6 +45,7 @@ def convolution_flops(result: Shape, weight: Shape) -> int:
     return 2 * int(math.prod(result) * math.prod(weight[1:]))
 
 
+@remembered
 def _infer_conv2d(
     x: Typed, weight: Typed, bias: Typed | None, window: Window, groups: int, channels_last: bool
 ) -> TensorType:
@@ -78,6 +79,7 @@ def conv2d(
     """The cross-correlation of images with filters shaped [out, in / groups, height, width]."""
 
 
+@remembered
 def _infer_input_grad(
     y: Typed, weight: Typed, x_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> TensorType:
@@ -110,6 +112,7 @@ def conv2d_input_grad(
     """The adjoint of `conv2d` in its images, also known as transposed convolution."""
 
 
+@remembered
 def _infer_weight_grad(
     x: Typed, y: Typed, weight_shape: Shape, window: Window, groups: int, channels_last: bool
 ) -> TensorType:

@@ -18,7 +18,13 @@ from oarlock.foundation.errors import invalid
 from oarlock.ops import reduction
 from oarlock.ops.comparison import where
 from oarlock.ops.memory import cast, full
-from oarlock.ops.shape_rules import require_axes, require_dtype, require_shape, shared_dtype
+from oarlock.ops.shape_rules import (
+    remembered,
+    require_axes,
+    require_dtype,
+    require_shape,
+    shared_dtype,
+)
 from oarlock.ops.transcendental import sqrt
 from oarlock.ops.views import reshaped
 
@@ -50,6 +56,7 @@ def mask_type(shape: Shape, axis: int) -> TensorType:
     return TensorType((pixels, mask_bytes(shape[axis])), dtypes.UINT8)
 
 
+@remembered
 def _infer_batch_norm(
     x: Typed,
     weight: Typed | None,
@@ -131,6 +138,7 @@ def batch_norm(
     return cast(out, dtype), cast(mean, dtypes.FLOAT64), cast(variance, dtypes.FLOAT64)
 
 
+@remembered
 def _infer_batch_norm_grad(
     y: Typed,
     mask: Typed | None,

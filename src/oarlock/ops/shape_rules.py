@@ -2,13 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from numpy import ndarray
+
+from oarlock.backends import devices
 from oarlock.core.op import Typed
 from oarlock.foundation import dtypes
 from oarlock.foundation.dims import Dim, Shape, broadcast_size, is_negative
 from oarlock.foundation.dtypes import DTypeSet, NumpyDType
 from oarlock.foundation.errors import invalid, wrong_type
+
+_MOST_REMEMBERED = 512
+
+
+def remembered(infer: Callable[..., Any]) -> Callable[..., Any]:
+    """For a long shape rule of hashable attributes, which eager code repeats at every step.
+
+    After a large kernel the interpreter's caches are cold, and every core waits for these checks.
+    """
+    answers: dict[tuple[Any, ...], Any] = {}
+
+    @functools.wraps(infer)
+    def rule(*arguments: Any) -> Any:
+        if type(arguments[0]) is not ndarray or devices.gpu_is_started():
+            return infer(*arguments)  # Symbolic sizes and a GPU's arrays make no keys.
+        key = tuple([(x.shape, x.dtype) if type(x) is ndarray else x for x in arguments])
+        if (answer := answers.get(key)) is None:
+            if len(answers) >= _MOST_REMEMBERED:
+                answers.clear()
+            answer = answers[key] = infer(*arguments)
+        return answer
+
+    return rule
 
 
 def broadcast_shapes(op: str, *shapes: Shape) -> Shape:

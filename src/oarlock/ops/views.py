@@ -33,7 +33,7 @@ from oarlock.foundation.dtypes import Array, NumpyDType
 from oarlock.foundation.errors import invalid, out_of_range, unsupported
 from oarlock.ops.gather import add_at
 from oarlock.ops.memory import contiguous, count, zeros
-from oarlock.ops.shape_rules import require_broadcasts_to, require_sizes, shared_dtype
+from oarlock.ops.shape_rules import remembered, require_broadcasts_to, require_sizes, shared_dtype
 
 
 def _reshaped_type(old: Shape, dtype: NumpyDType, shape: Shape) -> TensorType:
@@ -82,9 +82,14 @@ def _strides_at_these_sizes(old: Shape, strides: Shape, new: Shape) -> Shape | N
     return tuple(reversed(result)) if run == len(runs) else None
 
 
+def _reshape_kernel(x: Array, shape: Shape) -> Array:
+    # The keyword takes longer than the view, and row-major memory never needs a copy.
+    return x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False)
+
+
 @primitive(
     infer=_infer_reshape,
-    kernel=lambda x, shape: x.reshape(shape, copy=False),
+    kernel=_reshape_kernel,
     grads={"x": lambda grad, x_shape: reshaped(grad, x_shape)},
     fusion=Fusion.VIEW,
     view_strides=_reshaped_strides,  # type: ignore[arg-type]
@@ -108,11 +113,11 @@ def reshaped(x: Tensor, shape: Shape) -> Tensor:
     return reshape(copy, shape)
 
 
+@remembered
 def _infer_transpose(x: Typed, perm: tuple[int, ...]) -> TensorType:
-    shape = x.shape
-    if sorted(perm) != list(range(len(shape))):
+    if sorted(perm) != list(range(x.ndim)):
         raise invalid("transpose", f"a permutation of the {x.ndim} axes", list(perm))
-    return TensorType(tuple([shape[axis] for axis in perm]), x.dtype)
+    return TensorType(tuple(x.shape[axis] for axis in perm), x.dtype)
 
 
 def inverse_permutation(perm: tuple[int, ...]) -> tuple[int, ...]:

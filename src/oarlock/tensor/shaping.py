@@ -211,8 +211,11 @@ def squeeze(x: Tensor, axis: Ints | None = None, name: str | None = None) -> Ten
 @method
 def unsqueeze(x: Tensor, axis: Ints, name: str | None = None) -> Tensor:
     """A view with an axis of size 1 inserted at each position in turn."""
-    sizes = list(shape_of("unsqueeze", x))
-    for position in (axis,) if type(axis) is int else integers("unsqueeze", "the axis", axis):
+    old = shape_of("unsqueeze", x)
+    if type(axis) is int and 0 <= axis <= len(old):  # The usual call.
+        return views.reshaped(x, (*old[:axis], 1, *old[axis:]))
+    sizes = list(old)
+    for position in integers("unsqueeze", "the axis", axis):
         sizes.insert(axis_of("unsqueeze", position, len(sizes) + 1), 1)
     return views.reshaped(x, tuple(sizes))
 

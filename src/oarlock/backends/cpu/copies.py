@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -52,9 +53,14 @@ def empty_in_order_of(x: Array, shape: Shape, dtype: NumpyDType) -> Array:
     """Dense memory whose axes are in the order of those of `x`, or row-major if `x` repeats."""
     if x.flags.c_contiguous or repeats(x):
         return empty(shape, dtype)
-    order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
-    dense = empty(tuple(shape[axis] for axis in order), dtype)
-    return dense.transpose([order.index(axis) for axis in range(x.ndim)])
+    stored_shape, back = _stored_like(x.strides, shape)
+    return empty(stored_shape, dtype).transpose(back)
+
+
+@functools.lru_cache(maxsize=512)
+def _stored_like(strides: Shape, shape: Shape) -> tuple[Shape, Shape]:
+    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    return tuple(shape[axis] for axis in order), tuple(map(order.index, range(len(shape))))
 
 
 def layout_priority(x: Array) -> tuple[int, bool, bool]:

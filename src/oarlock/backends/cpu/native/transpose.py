@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.native.strided import advance, axis_table, merged_axes
+from oarlock.backends.cpu.native.strided import Axis, advance, axis_table, merged_axes
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task
 from oarlock.backends.cpu.runtime.target import current_target
+from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 
 # A block's side: both arrays' parts of it stay in the L1 cache.
@@ -28,9 +30,14 @@ class _Sizes(NamedTuple):
     blocks_per_task: Any
 
 
+@functools.lru_cache(maxsize=256)
+def _merged(shape: Shape, *strides: Shape) -> list[Axis]:
+    return merged_axes(shape, strides)
+
+
 def try_copy(target: Array, source: Array) -> bool:
     """Copy `source`, of the same shape, if each array has an axis of stride 1 of its own."""
-    across, *others = merged_axes(target.shape, [target.strides, source.strides])
+    across, *others = _merged(target.shape, target.strides, source.strides)
     down = next((axis for axis in others if axis.strides[1] == 1), None)
     if down is None or across.strides[0] != 1:
         return False
