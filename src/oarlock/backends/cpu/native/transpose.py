@@ -7,10 +7,11 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
-from oarlock.backends.cpu.native.strided import Axis, advance, axis_table, merged_axes
+from oarlock.backends.cpu.native.strided import advance, axis_table, merged_axes
 from oarlock.backends.cpu.runtime.builder import Builder, Pointer, Value
 from oarlock.backends.cpu.runtime.kernel import Kernel, Task, ceil_div, items_per_task
 from oarlock.backends.cpu.runtime.target import current_target
+from oarlock.backends.shared.strides import Axis
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import Array
 
