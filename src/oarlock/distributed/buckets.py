@@ -14,6 +14,7 @@ from oarlock.backends.cpu.runtime.allocator import empty
 from oarlock.backends.devices import Device
 from oarlock.backends.mpi.channel import Channel
 from oarlock.backends.mpi.transfers import Transfer
+from oarlock.backends.shared.strides import outermost_first
 from oarlock.core.accumulation import rewrite_gradient
 from oarlock.core.node import Leaf
 from oarlock.core.registry import OPS
@@ -47,7 +48,7 @@ class Slot(NamedTuple):
 
 
 def memory_order(x: Array) -> tuple[int, ...]:
-    return tuple(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
+    return outermost_first(x.strides)[0]
 
 
 def _in_dtype(x: Array, dtype: NumpyDType) -> Array:

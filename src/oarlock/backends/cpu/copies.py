@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from oarlock.backends.cpu.native import elementwise, transpose
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.shared.strides import outermost_first
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array, NumpyDType
 
@@ -53,14 +53,8 @@ def empty_in_order_of(x: Array, shape: Shape, dtype: NumpyDType) -> Array:
     """Dense memory whose axes are in the order of those of `x`, or row-major if `x` repeats."""
     if x.flags.c_contiguous or repeats(x):
         return empty(shape, dtype)
-    stored_shape, back = _stored_like(x.strides, shape)
-    return empty(stored_shape, dtype).transpose(back)
-
-
-@functools.lru_cache(maxsize=512)
-def _stored_like(strides: Shape, shape: Shape) -> tuple[Shape, Shape]:
-    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
-    return tuple(shape[axis] for axis in order), tuple(map(order.index, range(len(shape))))
+    order, back = outermost_first(x.strides)
+    return empty(tuple([shape[axis] for axis in order]), dtype).transpose(back)
 
 
 def layout_priority(x: Array) -> tuple[int, bool, bool]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from oarlock.backends.cpu.copies import HUGE, LARGE, row_major
 from oarlock.backends.cpu.native import element_picking, row_picking
+from oarlock.backends.shared.strides import outermost_first
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, INT64, Array
 
@@ -27,13 +28,8 @@ def _memory_order(x: Array, indices: Sequence[Array]) -> Shape | None:
     sizes = [index.size for index in indices]
     if max(sizes) * math.prod(x.shape[len(indices) :]) < MANY or not min(sizes):
         return None
-    order = _outermost_first(x.strides)
+    order, _ = outermost_first(x.strides)
     return order if x.transpose(order).flags.c_contiguous else None
-
-
-@functools.lru_cache(maxsize=256)
-def _outermost_first(strides: Shape) -> Shape:
-    return tuple(sorted(range(len(strides)), key=lambda axis: -strides[axis]))
 
 
 def _from_front(index: Array, size: int) -> Array:

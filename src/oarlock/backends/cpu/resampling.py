@@ -11,6 +11,8 @@ from oarlock.backends.cpu.copies import row_major
 from oarlock.backends.cpu.native import resampling as native
 from oarlock.backends.shared.precision import widening_halves
 from oarlock.backends.shared.resampling import Grid, Tap, taps_for
+from oarlock.backends.shared.strides import outermost_first
+from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import FLOAT32, Array
 
 # Smaller arrays are not worth compiling a kernel for.
@@ -41,19 +43,13 @@ def _applied(x: Array, axis: int, matrix: native.SparseRows) -> Array:
     return y.reshape(*before, -1, *after)
 
 
-def _in_memory_order(x: Array, axis: int) -> tuple[Array, int, list[int]]:
+def _in_memory_order(x: Array, axis: int) -> tuple[Array, int, Shape]:
     """`x` with its axes as they lie in memory, where `axis` went, and the way back.
 
     NumPy's results are row-major, so working on this keeps a channels-last image channels-last.
     """
-    order, back = _memory_order(x.strides)
+    order, back = outermost_first(x.strides)
     return x.transpose(order), back[axis], back
-
-
-@functools.lru_cache(maxsize=256)
-def _memory_order(strides: tuple[int, ...]) -> tuple[list[int], list[int]]:
-    order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
-    return order, [order.index(axis) for axis in range(len(order))]
 
 
 def _along(weights: Array, axis: int, ndim: int) -> Array:

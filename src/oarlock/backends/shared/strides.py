@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -25,6 +26,13 @@ def memory_order(strides: Shape) -> Shape:
     """The positions of an array's axes, innermost first."""
     positions = reversed(range(len(strides)))
     return tuple(sorted(positions, key=lambda position: abs(strides[position])))
+
+
+@functools.lru_cache(maxsize=1024)
+def outermost_first(strides: Shape) -> tuple[Shape, Shape]:
+    """The permutation that puts an array's axes as they lie in memory, and the way back."""
+    order = memory_order(strides)[::-1]
+    return order, tuple(map(order.index, range(len(order))))
 
 
 def joined_axes(shape: Shape, order: Shape, element_strides: Sequence[Shape]) -> list[Axis]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.backends.cpu import copies
 from oarlock.backends.cpu.runtime.allocator import empty
+from oarlock.backends.shared.strides import outermost_first
 from oarlock.foundation import dtypes
 from oarlock.foundation.dtypes import Array
 from oarlock.jit.saving import fields
@@ -58,7 +59,7 @@ def _memory_order(x: Array) -> list[int]:
     axes = list(range(x.ndim))
     if x.flags.c_contiguous or copies.repeats(x):
         return axes
-    return sorted(axes, key=lambda axis: -abs(x.strides[axis]))
+    return list(outermost_first(x.strides)[0])
 
 
 def _stored(x: Array) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from oarlock.backends.cuda.runtime import faults, replay, session, staging
 from oarlock.backends.cuda.runtime.kernel import Kernel
+from oarlock.backends.shared.strides import outermost_first
 from oarlock.foundation.dims import Shape
 from oarlock.foundation.dtypes import BFLOAT16, Array, NumpyDType
 
@@ -43,7 +44,7 @@ def _memory_order(x: Array) -> list[int]:
     axes = list(range(x.ndim))
     if x.flags.c_contiguous or any(x.shape[axis] > 1 and not x.strides[axis] for axis in axes):
         return axes
-    return sorted(axes, key=lambda axis: -abs(x.strides[axis]))
+    return list(outermost_first(x.strides)[0])
 
 
 def upload(x: Array) -> Array:
